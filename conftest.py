@@ -1,0 +1,24 @@
+"""Settings shared by the tests and the docstring examples."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import settings
+
+import ensemble_formula as ef
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def seeded_stream():
+    ef.set_seed(1)
+
+
+@pytest.fixture(autouse=True)
+def example_setting(request, doctest_namespace):
+    """Docstring examples may use `ef`, `np` and `pd`, and write files where they run."""
+    if isinstance(request.node, pytest.DoctestItem):
+        doctest_namespace.update(ef=ef, np=np, pd=pd)
+        request.getfixturevalue("monkeypatch").chdir(request.getfixturevalue("tmp_path"))

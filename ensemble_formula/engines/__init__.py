@@ -1,0 +1,1 @@
+"""Numerical work: arrays in, arrays out."""

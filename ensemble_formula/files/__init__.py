@@ -1,0 +1,1 @@
+"""Tables read from files, saved models and reports."""

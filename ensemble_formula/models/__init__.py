@@ -1,0 +1,1 @@
+"""Specs and fits of single models."""

@@ -1,0 +1,131 @@
+"""The rows that a model is fitted to, and what a fit remembers of them."""
+
+import hashlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from ..errors import EnsembleFormulaError
+from ..formula import Design, Frame, evaluate, names_in
+
+# A column name, an expression such as "age > 50", or one value per row.
+RowValues: TypeAlias = str | ArrayLike | None
+Functions: TypeAlias = Mapping[str, Callable[..., Any]] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """What a fit knows of its training rows without holding them."""
+
+    design: Design
+    nobs: int
+    n_dropped: int
+    # Positions in `design.variables` of those that had missing values to learn from.
+    learned_missing: tuple[int, ...]
+    # `Training.digest()`, filled in when a fit is saved without its rows.
+    digest: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """A model frame with its weights. `dropped` holds the table's rows lost to missing values."""
+
+    frame: Frame
+    weights: NDArray[np.float64] | None = None
+    dropped: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, dtype=np.int64))
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    @property
+    def response(self) -> NDArray[Any]:
+        """Numbers, or class codes from 0."""
+        assert self.frame.response is not None
+        return self.frame.response
+
+    def take(self, positions: NDArray[np.integer]) -> "Training":
+        """Some of the rows, repeats allowed. Levels and bases stay those of the whole."""
+        weights = None if self.weights is None else self.weights[positions]
+        return Training(self.frame.take(positions), weights)
+
+    def reweighted(self, weights: NDArray[np.float64] | None) -> Self:
+        return replace(self, weights=weights)
+
+    def sample(self) -> Sample:
+        learned = np.flatnonzero(self.frame.missing().any(axis=0))
+        return Sample(self.frame.design, len(self), len(self.dropped), tuple(learned.tolist()))
+
+    def digest(self) -> str:
+        """A checksum that recognises these rows later, and does not reveal them."""
+        checksum = hashlib.sha256()
+        for values in (self.response, *self.frame.values):
+            # Single precision forgives the last digits lost in a text file.
+            with np.errstate(over="ignore"):
+                rounded = np.nan_to_num(values.astype(np.float32, order="C")) + 0
+            checksum.update(rounded.tobytes())
+        return checksum.hexdigest()
+
+
+def row_values(
+    name: str, given: RowValues, table: pd.DataFrame, functions: Functions = None
+) -> pd.Series:
+    """The values of an argument such as `weights=`, one for each row of the table, in its order."""
+    if isinstance(given, str):
+        return evaluate(given, table, functions)
+    if np.ndim(given) != 1:  # type: ignore[arg-type]
+        raise EnsembleFormulaError(
+            f"{name} must be a column name, an expression or one value per row, not {given!r}."
+        )
+    if isinstance(given, pd.Series) and not given.index.equals(table.index):
+        if not (given.index.is_unique and table.index.isin(given.index).all()):
+            raise EnsembleFormulaError(
+                f"The index of {name} does not match the table's. To match rows by position, "
+                f"pass {name}.to_numpy()."
+            )
+        given = given.reindex(table.index)
+    values = pd.Series(given).reset_index(drop=True)
+    if len(values) != len(table):
+        raise EnsembleFormulaError(
+            f"{name} has {len(values)} values, but the table has {len(table)} rows. Give one "
+            "value per row, or name a column."
+        )
+    return values
+
+
+def columns_named(table: pd.DataFrame, *arguments: object) -> tuple[str, ...]:
+    """The columns that arguments such as `weights=` and `groups=` read."""
+    return tuple(
+        column for each in arguments if isinstance(each, str) for column in names_in(each, table)
+    )
+
+
+def row_weights(
+    given: RowValues, table: pd.DataFrame, functions: Functions = None
+) -> NDArray[np.float64]:
+    """Weights for every row of the table, NaN where missing."""
+    values = row_values("weights", given, table, functions).infer_objects()
+    if not pd.api.types.is_numeric_dtype(values):
+        raise EnsembleFormulaError(f"weights must be numbers, not {values.dtype} values.")
+    weights = values.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
+    if len(bad := np.flatnonzero((weights < 0) | np.isinf(weights))):
+        raise EnsembleFormulaError(
+            f"weights must be finite and not negative, but row {table.index[bad[0]]} has "
+            f"{weights[bad[0]]:g}."
+        )
+    return weights
+
+
+def row_mask(
+    given: RowValues, table: pd.DataFrame, functions: Functions = None
+) -> NDArray[np.bool_]:
+    """Which rows `subset=` keeps. As in R, a missing answer drops the row."""
+    values = row_values("subset", given, table, functions).convert_dtypes()
+    if not pd.api.types.is_bool_dtype(values):
+        raise EnsembleFormulaError(
+            'subset must be true or false for each row, as in subset="age > 50".'
+        )
+    return values.to_numpy(dtype=bool, na_value=False)

@@ -1,0 +1,110 @@
+"""Threads and the progress bar."""
+
+import sys
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from threading import Event
+from typing import TypeVar
+
+from .checks import check_count
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+_SECONDS_BEFORE_BAR = 1.5
+# Inside a task: its share of the threads, and the signal that its results are no longer wanted.
+_thread_share: ContextVar[int | None] = ContextVar("thread_share", default=None)
+_abandoned: ContextVar[tuple[Event, ...]] = ContextVar("abandoned", default=())
+
+
+def thread_count(requested: int | None = None) -> int:
+    """The threads to use: all cores for None or 0, but inside a task no more than its share."""
+    wanted = 0 if requested is None else check_count("num_threads", requested, least=0)
+    share = _thread_share.get()
+    if share is None:
+        return wanted or _usable_cores()
+    return min(wanted or share, share)
+
+
+def stop_if_abandoned() -> None:
+    """Called between the steps of a long task, so that Ctrl-C need not wait for its end."""
+    if any(event.is_set() for event in _abandoned.get()):
+        raise KeyboardInterrupt
+
+
+def run_tasks(
+    function: Callable[[Task], Result],
+    tasks: Sequence[Task],
+    *,
+    threads: int | None = None,
+    label: str | None = None,
+) -> Iterator[Result]:
+    """Yield `function(task)` for each task in order, working a few tasks ahead on threads.
+
+    With a label, a long run shows a progress bar. Tasks that run tasks share the threads.
+    """
+    available = thread_count(threads)
+    workers = max(1, min(available, len(tasks)))
+    abandoned = Event()
+    signals = (*_abandoned.get(), abandoned)
+
+    def run(task: Task) -> Result:
+        share, signal = _thread_share.set(available // workers), _abandoned.set(signals)
+        try:
+            stop_if_abandoned()
+            return function(task)
+        finally:
+            _thread_share.reset(share)
+            _abandoned.reset(signal)
+
+    results = map(run, tasks) if workers == 1 else _on_threads(run, tasks, workers, abandoned)
+    with progress(len(tasks), label) as advance:
+        for result in results:
+            yield result
+            advance()
+
+
+@contextmanager
+def progress(total: int, label: str | None) -> Iterator[Callable[[], object]]:
+    """Give a function that advances a bar, shown only for outermost work that a person watches."""
+    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    if label is None or not watched or _thread_share.get() is not None:
+        yield lambda: None
+        return
+    from tqdm import tqdm
+
+    layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}, {remaining} left"
+    with tqdm(
+        total=total, desc=label, delay=_SECONDS_BEFORE_BAR, leave=False, bar_format=layout
+    ) as bar:
+        yield bar.update
+
+
+def _on_threads(
+    run: Callable[[Task], Result], tasks: Sequence[Task], workers: int, abandoned: Event
+) -> Iterator[Result]:
+    pool = ThreadPoolExecutor(workers)
+    pending: deque[Future[Result]] = deque()
+    try:
+        for task in tasks:
+            pending.append(pool.submit(run, task))
+            # Bounds the memory held by results that wait for an earlier one.
+            if len(pending) > 4 * workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        abandoned.set()
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+@cache
+def _usable_cores() -> int:
+    # Unlike os.cpu_count, this honours affinity and a container's CPU limit.
+    from joblib import cpu_count
+
+    return int(cpu_count())

@@ -1,0 +1,1 @@
+"""Tables rendered as text, HTML and plots."""
