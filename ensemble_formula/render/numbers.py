@@ -17,7 +17,7 @@ def format_number(value: float, digits: int = 7, scipen: int = 0) -> str:
     >>> format_number(1234.56789), format_number(1e5), format_number(1e5, scipen=9)
     ('1234.568', '1e+05', '100000')
     """
-    return format_numbers([value], digits, scipen)[0]
+    return format_numbers([value], digits, scipen)[0].lstrip()
 
 
 def format_numbers(values: Iterable[float], digits: int = 7, scipen: int = 0) -> list[str]:
@@ -117,4 +117,6 @@ def _common_layout(numbers: list[float], digits: int, scipen: int) -> str:
     fixed_width = whole_width + decimals + (decimals > 0)
     sign_width = any(number < 0 for number in numbers)
     scientific_width = sign_width + most_digits + (most_digits > 1) + exponent_width
-    return f".{decimals}f" if fixed_width <= scientific_width + scipen else f".{most_digits - 1}e"
+    if fixed_width <= scientific_width + scipen:
+        return f"{fixed_width}.{decimals}f"
+    return f"{scientific_width}.{most_digits - 1}e"

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ensemble_formula.render.numbers import (
+from .numbers import (
     format_numbers,
     format_p_values,
     round_decimals,
     zap_small,
 )
-from ensemble_formula.render.summary import Table
+from .summary import Table
 
 LINE_WIDTH = 80
 STAR_LEGEND = "---\nSignif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
@@ -38,7 +38,7 @@ def frame_block(table: pd.DataFrame, digits: int = 4, scipen: int = 0) -> Table:
     return matrix_block([str(label) for label in table.index], columns)
 
 
-def vector_block(series: pd.Series[Any], digits: int = 7, scipen: int = 0, gap: int = 1) -> Table:
+def vector_block(series: pd.Series, digits: int = 7, scipen: int = 0, gap: int = 1) -> Table:
     """Lay out a Series as R prints a named vector: names above values, wrapped to the line."""
     names = [str(label) for label in series.index]
     return named_cells_block(names, _cells(series, digits, scipen), gap)
@@ -145,7 +145,7 @@ def _table(
     return Table(pd.DataFrame(grid, index, names, dtype=object), "\n".join(lines))
 
 
-def _cells(values: pd.Series[Any], digits: int, scipen: int) -> list[str]:
+def _cells(values: pd.Series, digits: int, scipen: int) -> list[str]:
     if pd.api.types.is_float_dtype(values.dtype):
         return format_numbers(values.to_numpy(dtype=float, na_value=np.nan), digits, scipen)
     if pd.api.types.is_bool_dtype(values.dtype):

@@ -1,0 +1,170 @@
+"""Iteratively reweighted least squares, with R's starting values, steps and stopping rule.
+
+statsmodels supplies the families. Its own loop starts and stops elsewhere, which changes the
+standard errors in their fifth digit, and spends most of its time in a pseudo-inverse.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import EnsembleFormulaError
+from .glm_families import Family
+from .linear import RANK_TOLERANCE, Floats, Solution, least_squares
+
+# On the scale of the linear predictor, separated rows move by 0.05 to 1 at each step.
+_SEPARATING_STEP = 0.01
+_STEP_NOISE = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Everything that decides a generalised linear fit. Arrays are (n, p) and (n,)."""
+
+    x: Floats
+    y: Floats
+    weights: Floats
+    offset: Floats
+    family: Family
+    epsilon: float = 1e-8
+    maxit: int = 25
+
+    def with_columns(self, columns: NDArray[np.bool_]) -> Problem:
+        """The same problem with only some of the columns."""
+        return replace(self, x=self.x[:, columns])
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """Where the iterations ended.
+
+    As in R, `solution.triangle` and `working_weights` are those that the last step was taken
+    with, so they lag one step behind `eta` and `mu`.
+    """
+
+    solution: Solution
+    eta: Floats
+    mu: Floats
+    working_weights: Floats
+    deviance: float
+    iterations: int
+    converged: bool
+    at_boundary: bool
+    last_step: Floats
+    """(p,): how far the last iteration moved each coefficient."""
+
+
+class _Point(NamedTuple):
+    eta: Floats
+    mu: Floats
+    deviance: float
+    """NaN where the family does not allow these means."""
+
+
+def fit_glm(problem: Problem, start: Floats | None = None) -> Outcome:
+    """Iterate from the linear predictor `start`, or from the response, until the deviance rests."""
+    family = problem.family
+    with np.errstate(all="ignore"):
+        if start is None:
+            start = family.starting_predictor(problem.y, problem.weights)
+        point = _evaluate(problem, start)
+    if not math.isfinite(point.deviance):
+        raise _no_valid_coefficients(family)
+    return _iterate(problem, point, None)
+
+
+def fit_glm_from(problem: Problem, coefficients: Floats) -> Outcome:
+    """Iterate from given coefficients, which a step that leaves the family's range retreats to."""
+    point = _evaluate(problem, problem.x @ coefficients + problem.offset)
+    if not math.isfinite(point.deviance):
+        raise _no_valid_coefficients(problem.family)
+    return _iterate(problem, point, coefficients)
+
+
+def null_deviance(problem: Problem, *, intercept: bool) -> float:
+    """The deviance of the model with only the offset and, if there is one, the intercept."""
+    family, y, weights = problem.family, problem.y, problem.weights
+    if intercept and problem.offset.any():
+        return fit_glm(replace(problem, x=np.ones((len(y), 1)))).deviance
+    mu = np.full(len(y), weights @ y / weights.sum()) if intercept else family.mean(problem.offset)
+    with np.errstate(all="ignore"):
+        return family.deviance(y, mu, weights)
+
+
+def diverging_columns(problem: Problem, outcome: Outcome) -> NDArray[np.bool_]:
+    """(p,): the coefficients that have no finite estimate, because the data are separated.
+
+    The deviance can rest while they still grow. The sign is a last step that is large, and takes
+    no row away from its response: going on in that direction would improve the fit for ever.
+    """
+    none = np.zeros(problem.x.shape[1], dtype=bool)
+    if not problem.family.has_unreachable_means:
+        return none
+    counted = problem.weights > 0
+    moves = problem.x @ outcome.last_step
+    largest = np.abs(moves[counted & ~problem.family.saturated(outcome.mu)]).max(initial=0.0)
+    if largest < _SEPARATING_STEP:
+        return none
+    may_rise = (problem.y == 1) & (problem.family.distribution == "binomial")
+    slack = largest * _STEP_NOISE
+    wrong_way = ((moves > slack) & ~may_rise) | ((moves < -slack) & (problem.y != 0))
+    if wrong_way[counted].any():
+        return none
+    return np.abs(outcome.last_step) * np.abs(problem.x).max(axis=0) > 10 * slack
+
+
+def _iterate(problem: Problem, point: _Point, previous: Floats | None) -> Outcome:
+    iterations, converged, at_boundary = 0, False, False
+    while iterations < problem.maxit and not converged:
+        iterations += 1
+        solution, working_weights = _newton_step(problem, point)
+        coefficients = np.where(solution.kept, solution.coefficients, 0.0)
+        reached = _evaluate(problem, problem.x @ coefficients + problem.offset)
+        halvings = 0
+        while not math.isfinite(reached.deviance):
+            if previous is None or halvings == problem.maxit:
+                raise _no_valid_coefficients(problem.family)
+            halvings, at_boundary = halvings + 1, True
+            coefficients = (coefficients + previous) / 2
+            reached = _evaluate(problem, problem.x @ coefficients + problem.offset)
+        change = abs(reached.deviance - point.deviance) / (abs(reached.deviance) + 0.1)
+        converged = change < problem.epsilon
+        step = np.zeros_like(coefficients) if previous is None else coefficients - previous
+        point, previous = reached, coefficients
+    solution = replace(solution, coefficients=np.where(solution.kept, coefficients, np.nan))
+    eta, mu, deviance = point
+    return Outcome(
+        solution, eta, mu, working_weights, deviance, iterations, converged, at_boundary, step
+    )
+
+
+def _newton_step(problem: Problem, point: _Point) -> tuple[Solution, Floats]:
+    slope = problem.family.slope(point.eta)
+    with np.errstate(all="ignore"):
+        weights = problem.weights * slope * slope / problem.family.variance(point.mu)
+        response = point.eta - problem.offset + (problem.y - point.mu) / slope
+    if not (np.isfinite(weights).all() and np.isfinite(response).all()):
+        raise _no_valid_coefficients(problem.family)
+    tolerance = min(RANK_TOLERANCE, problem.epsilon / 1000)
+    return least_squares(problem.x, response, weights, tolerance), weights
+
+
+def _evaluate(problem: Problem, eta: Floats) -> _Point:
+    family = problem.family
+    mu = family.mean(eta)
+    if not (np.isfinite(eta).all() and family.allows(eta, mu)):
+        return _Point(eta, mu, math.nan)
+    with np.errstate(all="ignore"):
+        return _Point(eta, mu, family.deviance(problem.y, mu, problem.weights))
+
+
+def _no_valid_coefficients(family: Family) -> EnsembleFormulaError:
+    return EnsembleFormulaError(
+        f"No coefficients were found that give valid means for the {family.name} family with the "
+        f"{family.link} link. Give starting values with start=, or choose another link."
+    )
