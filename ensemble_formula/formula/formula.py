@@ -1,0 +1,117 @@
+"""`Formula`: parsed text that knows no data."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+from ensemble_formula.errors import EnsembleFormulaError
+from ensemble_formula.formula.algebra import Expansion, expand, is_term_operation
+from ensemble_formula.formula.parser import parse_formula
+from ensemble_formula.formula.syntax import (
+    DOT,
+    Chain,
+    Constant,
+    Group,
+    Name,
+    Node,
+    Unary,
+    data_names,
+    deparse,
+    joined,
+    replace_dot,
+)
+
+_ONE = Constant(1.0)
+
+
+@dataclass(frozen=True)
+class Formula:
+    """An R model formula.
+
+    >>> formula = Formula.parse("log(mpg)~wt*hp")
+    >>> print(formula)
+    log(mpg) ~ wt * hp
+    >>> print(formula.update(". ~ . - wt:hp + cyl"))
+    log(mpg) ~ wt + hp + cyl
+    """
+
+    text: str
+
+    @staticmethod
+    def parse(formula: str | Formula) -> Formula:
+        """Check the syntax of a formula. Formulas that differ only in spacing come out equal."""
+        if isinstance(formula, Formula):
+            return formula
+        if not isinstance(formula, str):
+            raise EnsembleFormulaError(
+                f"A formula is a string such as 'y ~ x', not a {type(formula).__name__}. "
+                "The formula comes first, then the data."
+            )
+        return _parse(formula)
+
+    @cached_property
+    def sides(self) -> tuple[Node | None, Node]:
+        """The syntax trees of the left side, if there is one, and of the right side."""
+        return parse_formula(self.text)
+
+    def __str__(self) -> str:
+        return _write(*self.sides, exact=False)
+
+    @property
+    def response_label(self) -> str | None:
+        """The left side as R writes it."""
+        left = self.sides[0]
+        return None if left is None else deparse(left)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The names that may stand for columns, in order of first mention, without `.`."""
+        found = (name for side in self.sides if side is not None for name in data_names(side))
+        return tuple(name for name in dict.fromkeys(found) if name != ".")
+
+    def update(self, change: str | Formula) -> Formula:
+        """R's `update`: in `change`, each `.` stands for that side of this formula."""
+        old_left, old_right = self.sides
+        left, right = Formula.parse(change).sides
+        if left is None:
+            left = old_left
+        elif old_left is not None:
+            left = replace_dot(left, old_left, in_calls=True)
+        elif left == DOT:
+            left = None
+        right = replace_dot(right, old_right, in_calls=True)
+        # Terms cannot be simplified while it is unknown what `.` holds.
+        if "." not in data_names(right):
+            right = _simplified(expand(left, right, ()))
+        return Formula.parse(_write(left, right, exact=True))
+
+    def with_dot(self, columns: Sequence[str]) -> Formula:
+        """This formula with `.` written out as the sum of `columns`."""
+        left, right = self.sides
+        total = joined("+", [Name(name) for name in columns] or [Constant(None, "NULL")])
+        right = _ONE if right == DOT and not columns else replace_dot(right, total, in_calls=False)
+        return Formula(_write(left, right, exact=True))
+
+
+@lru_cache(maxsize=64)
+def _parse(text: str) -> Formula:
+    return Formula(_write(*parse_formula(text), exact=True))
+
+
+def _write(left: Node | None, right: Node, *, exact: bool) -> str:
+    start = "~" if left is None else deparse(left, exact=exact) + " ~ "
+    return start + deparse(right, exact=exact)
+
+
+def _simplified(expansion: Expansion) -> Node:
+    """The right side as a plain sum of terms."""
+    variables = [
+        Group(node) if isinstance(node, Chain | Unary) and not is_term_operation(node) else node
+        for node in expansion.variables
+    ]
+    terms = [joined(":", [variables[i] for i in term]) for term in expansion.terms]
+    terms += [variables[i] for i in expansion.offsets]
+    total = joined("+", terms or [_ONE])
+    return total if expansion.intercept else Chain(total, (("-", _ONE),))

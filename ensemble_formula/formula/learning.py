@@ -1,0 +1,275 @@
+"""Learns a Design from a formula and its training data, in R's order of steps.
+
+Variables are evaluated on the whole table, then rows are dropped, then unused levels.
+"""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ensemble_formula.errors import EnsembleFormulaError, EnsembleFormulaWarning, did_you_mean
+from ensemble_formula.formula.algebra import Expansion, expand
+from ensemble_formula.formula.contrasts import chosen_contrast
+from ensemble_formula.formula.design import Design, Frame, check_finite, total_offset
+from ensemble_formula.formula.expressions import Evaluator, Functions
+from ensemble_formula.formula.formula import Formula
+from ensemble_formula.formula.syntax import Name, Node, data_names, deparse
+from ensemble_formula.formula.tables import Column, TableReader, as_table, describe
+from ensemble_formula.formula.variables import Term, Variable
+from ensemble_formula.formula.vectors import Vector, as_factor, drop_unused, listing
+
+Mask = NDArray[np.bool_]
+
+
+def learn(
+    formula: str | Formula,
+    table: object,
+    *,
+    keep: Mask | None = None,
+    exclude: Collection[str] = (),
+    dot: Sequence[str] | None = None,
+    keep_missing: bool = False,
+    class_response: bool = False,
+    contrasts: str | Mapping[str, object] | None = None,
+    functions: Functions | None = None,
+) -> Frame:
+    """Build the model frame of the training data, with the Design that replays it.
+
+    `keep` marks the subset of rows. `.` means the columns that are neither on the left side nor
+    in `exclude`, or else exactly `dot`. Rows that lack the response or an offset are dropped, and
+    so are those that lack a predictor, unless `keep_missing`. `class_response` makes a factor of
+    a numeric response.
+
+    >>> frame = learn("y ~ log(x)", {"y": [1, 2, 4], "x": [1, None, 3]})
+    >>> frame.rows.tolist(), frame.design.column_names
+    ([0, 2], ('(Intercept)', 'log(x)'))
+    """
+    formula = Formula.parse(formula)
+    responses = [] if formula.sides[0] is None else [0]
+    reader = TableReader(as_table(table))
+    formula, expansion = _expand(formula, _dot_columns(formula, reader, exclude, dot))
+    nodes, labels = expansion.variables, expansion.labels
+    terms = _terms_without_response(expansion, responses)
+    predictors = sorted({i for term in terms for i in term})
+    required = [*responses, *expansion.offsets]
+
+    evaluator = Evaluator(reader, reader.positions, functions, {})
+    vectors = {i: _evaluate(nodes[i], evaluator) for i in (*required, *predictors)}
+    gaps = {
+        labels[i]: vectors[i].missing() for i in required + ([] if keep_missing else predictors)
+    }
+    # Each has its own evaluator, so that the design keeps no trace of a variable taken out by `-`.
+    removed = {
+        labels[i]: _gaps(node, Evaluator(reader, reader.positions, functions, {}))
+        for i, node in enumerate(nodes)
+        if i not in vectors
+    }
+    rows = _complete_rows(reader.rows, keep, gaps, {} if keep_missing else removed)
+    if len(rows) < reader.rows:
+        vectors = {i: replace(vector, data=vector.data[rows]) for i, vector in vectors.items()}
+
+    response = outcome = None
+    if responses:
+        check_finite(f"The response {labels[0]}", vectors[0].data, reader.table, rows)
+        vector = _settled(as_factor(vectors[0]) if class_response else vectors[0], vectors[0])
+        response, outcome = _variable(nodes[0], labels[0], vector), np.array(vector.data)
+    for i in expansion.offsets:
+        if vectors[i].coded or vectors[i].suffixes:
+            raise EnsembleFormulaError(f"{labels[i]} must be one column of numbers.")
+        check_finite(labels[i], vectors[i].data, reader.table, rows)
+    settled = [_settled(vectors[i], vectors[i]) for i in predictors]
+    variables = [
+        _variable(nodes[i], labels[i], v) for i, v in zip(predictors, settled, strict=True)
+    ]
+    place = {i: position for position, i in enumerate(predictors)}
+    design = Design(
+        formula=formula,
+        response=response,
+        variables=_with_contrasts(variables, contrasts, reader),
+        terms=tuple(
+            Term(":".join([labels[i] for i in term]), tuple([place[i] for i in term]))
+            for term in terms
+        ),
+        intercept=expansion.intercept,
+        offsets=tuple(_variable(nodes[i], labels[i], vectors[i]) for i in expansion.offsets),
+        columns=_columns([nodes[i] for i in (*predictors, *expansion.offsets)], reader),
+        response_columns=_columns([nodes[i] for i in responses], reader),
+        memories=evaluator.memories,
+        function_names=tuple(evaluator.called),
+        functions=evaluator.called,
+    )
+    offset = total_offset([vectors[i].data for i in expansion.offsets])
+    return Frame(design, reader.table, rows, tuple([v.data for v in settled]), outcome, offset)
+
+
+def model_matrix(
+    formula: str | Formula,
+    data: object,
+    contrasts: str | Mapping[str, object] | None = None,
+    functions: Functions | None = None,
+) -> pd.DataFrame:
+    """R's `model.matrix`: the columns that `lm` would fit, for the complete rows of `data`.
+
+    >>> model_matrix("~ x * g", {"x": [1, 2, 3], "g": ["a", "b", "b"]})
+       (Intercept)    x   gb  x:gb
+    0          1.0  1.0  0.0   0.0
+    1          1.0  2.0  1.0   2.0
+    2          1.0  3.0  1.0   3.0
+    """
+    frame = learn(formula, data, contrasts=contrasts, functions=functions)
+    index, names = frame.table.index[frame.rows], list(frame.design.column_names)
+    return pd.DataFrame(frame.matrix(), index=index, columns=names, copy=False)
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, EnsembleFormulaWarning, stacklevel=4)
+
+
+def _dot_columns(
+    formula: Formula, reader: TableReader, exclude: Collection[str], dot: Sequence[str] | None
+) -> tuple[str, ...] | None:
+    left, right = formula.sides
+    if "." not in data_names(right):
+        return None
+    if dot is not None:
+        return tuple(dot)
+    taken = {*exclude, *(() if left is None else data_names(left))}
+    columns = tuple([name for name in reader.names if name not in taken])
+    if "." in columns:
+        raise EnsembleFormulaError("A column named '.' cannot be used in a formula. Rename it.")
+    return columns
+
+
+@lru_cache(maxsize=16)
+def _expand(formula: Formula, dot: tuple[str, ...] | None) -> tuple[Formula, Expansion]:
+    expansion = expand(*formula.sides, dot or ())
+    return formula if dot is None else formula.with_dot(dot), expansion
+
+
+def _terms_without_response(expansion: Expansion, responses: list[int]) -> list[tuple[int, ...]]:
+    for message in expansion.warnings:
+        _warn(message)
+    terms = [term for term in expansion.terms if list(term) != responses]
+    if len(terms) < len(expansion.terms):
+        _warn(f"The response {expansion.labels[0]} is also on the right side; it is dropped there.")
+    return terms
+
+
+def _evaluate(node: Node, evaluator: Evaluator) -> Vector:
+    vector = evaluator.evaluate(node)
+    if not vector.per_row:
+        if isinstance(node, Name):
+            raise evaluator.reader.absent(node.name)
+        raise EnsembleFormulaError(f"{deparse(node)} must use a column, to give a value per row.")
+    return vector
+
+
+def _gaps(node: Node, evaluator: Evaluator) -> Mask:
+    if isinstance(node, Name):  # of any type, even one that no model could use
+        return np.asarray(pd.isna(evaluator.reader.array(node.name)))
+    return _evaluate(node, evaluator).missing()
+
+
+def _complete_rows(
+    size: int, keep: Mask | None, gaps: dict[str, Mask], removed: dict[str, Mask]
+) -> NDArray[np.int64]:
+    """The rows of the subset that have no gap. As in R, gaps count in removed variables too."""
+    subset = np.ones(size, bool) if keep is None else np.asarray(keep, bool)
+    if not subset.any():
+        cause = "the subset selects none" if size else "the data has none"
+        raise EnsembleFormulaError(f"No rows to fit: {cause}.")
+    dropped = ~subset
+    for gap in gaps.values():
+        dropped |= gap
+    for label, gap in removed.items():
+        if lost := int((gap & ~dropped).sum()):
+            dropped |= gap
+            _warn(
+                f"As in R, the {lost:,} rows that lack {label} are dropped, although the formula "
+                "takes it out. To keep them, drop the column from the data."
+            )
+    if dropped.all():
+        counts = {label: int(gap[subset].sum()) for label, gap in (gaps | removed).items()}
+        worst = sorted(counts, key=counts.__getitem__, reverse=True)[:5]
+        causes = ", ".join(f"{label} in {counts[label]:,}" for label in worst if counts[label])
+        raise EnsembleFormulaError(
+            f"No rows are left: each of the {subset.sum():,} has a missing value ({causes}). "
+            "Fill the gaps, or drop the emptiest columns."
+        )
+    return np.flatnonzero(~dropped).astype(np.int64, copy=False)
+
+
+def _settled(vector: Vector, original: Vector) -> Vector:
+    """A variable in its final form: numbers, or a factor with the levels that occur."""
+    if original.kind == "boolean":
+        return as_factor(original)
+    if not vector.coded:
+        return vector
+    factor = drop_unused(as_factor(vector))
+    if vector.contrast is not None and vector.contrast.base:
+        reference = vector.labels[vector.contrast.base]
+        if reference not in factor.labels:
+            raise EnsembleFormulaError(f"The reference level {reference!r} has no rows.")
+        return replace(
+            factor, contrast=replace(vector.contrast, base=factor.labels.index(reference))
+        )
+    return factor
+
+
+def _variable(node: Node, label: str, vector: Vector) -> Variable:
+    column = node.name if isinstance(node, Name) else None
+    source = deparse(node, exact=True) if column is None else None
+    if not vector.coded:
+        return Variable(label, column, source, suffixes=vector.suffixes)
+    return Variable(
+        label,
+        column,
+        source,
+        vector.labels,
+        vector.level_values,
+        vector.ordered,
+        (),
+        vector.contrast,
+    )
+
+
+def _columns(nodes: Sequence[Node], reader: TableReader) -> dict[str, Column]:
+    names = (name for node in nodes for name in data_names(node) if name in reader.positions)
+    return {name: describe(reader.read(name)) for name in names}
+
+
+def _with_contrasts(
+    variables: list[Variable], contrasts: object, reader: TableReader
+) -> tuple[Variable, ...]:
+    """Apply `contrasts=`: one name for every factor, or a choice by variable."""
+    if contrasts is None:
+        return tuple(variables)
+    factors = {v.label: i for i, v in enumerate(variables) if v.levels is not None}
+    if isinstance(contrasts, str):
+        chosen_contrast(contrasts, "", ())  # a misspelling is an error even with no factor
+        contrasts = {label: contrasts for label, i in factors.items() if not variables[i].contrast}
+    if not isinstance(contrasts, Mapping):
+        raise EnsembleFormulaError("contrasts= takes a name or a dict, such as {'g': 'sum'}.")
+    places = {name: i for i, v in enumerate(variables) for name in (v.name, v.label)}
+    for key, choice in contrasts.items():
+        position = places.get(key)
+        if position is None and key in reader.positions:
+            _warn(f"{key} is not a variable of the formula, so its contrast is not used.")
+            continue
+        if position is None or (levels := variables[position].levels) is None:
+            raise EnsembleFormulaError(
+                f"contrasts= names {key!r}, which is not a factor of the formula."
+                f"{did_you_mean(str(key), list(factors))} "
+                f"Its factors are {listing(list(factors)) or 'none'}."
+            )
+        variable = variables[position]
+        contrast = chosen_contrast(choice, variable.label, levels)
+        variables[position] = replace(variable, contrast=contrast)
+    return tuple(variables)

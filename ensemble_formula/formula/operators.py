@@ -1,0 +1,154 @@
+"""R's operators on vectors, with R's rules for missing values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from ensemble_formula.errors import EnsembleFormulaError
+from ensemble_formula.formula.vectors import (
+    SECONDS_PER_DAY,
+    Array,
+    Floats,
+    Kind,
+    Vector,
+    aligned,
+    as_factor,
+    english_order,
+    known_codes,
+    match_labels,
+    numbers,
+    result,
+    scalar,
+)
+
+MAX_SEQUENCE = 1_000_000
+
+_ARITHMETIC: dict[str, Callable[[Array, Array], Array]] = {
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    "^": np.power,
+    "%%": np.mod,
+    "%/%": np.floor_divide,
+}
+_COMPARISONS: dict[str, Callable[[Array, Array], Array]] = {
+    "==": np.equal,
+    "!=": np.not_equal,
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
+}
+_TIMES = ("date", "timestamp")
+
+
+def unary(operator: str, operand: Vector) -> Vector:
+    data = numbers(operand)
+    if operator == "!":
+        return result("boolean", np.where(np.isnan(data), np.nan, data == 0), operand)
+    return result("number", -data if operator == "-" else data, operand, whole=operand.whole)
+
+
+def binary(operator: str, left: Vector, right: Vector) -> Vector:
+    if operator == ":":
+        return _sequence(scalar(left, "the start of a range"), scalar(right, "the end of a range"))
+    if operator == "%in%":
+        return _member(left, right)
+    if operator in _COMPARISONS:
+        return _compare(operator, left, right)
+    if operator in ("&&", "||"):
+        raise EnsembleFormulaError(f"{operator} is for single values. Write {operator[0]}.")
+    left, right = _common_time(left, right)
+    x, y = aligned((left, right), (numbers(left), numbers(right)))
+    if operator in ("&", "|"):
+        # One FALSE settles an "and", and one TRUE an "or", even beside a missing value.
+        settled = (x == 0) | (y == 0) if operator == "&" else (abs(x) > 0) | (abs(y) > 0)
+        otherwise = np.where(np.isnan(x) | np.isnan(y), np.nan, operator == "&")
+        return result("boolean", np.where(settled, operator == "|", otherwise), left, right)
+    times = [vector.kind for vector in (left, right) if vector.kind in _TIMES]
+    kind: Kind = times[0] if len(times) == 1 and operator in "+-" else "number"
+    whole = left.whole and right.whole and operator not in ("/", "^")
+    return result(kind, _ARITHMETIC[operator](x, y), left, right, whole=whole)
+
+
+def _sequence(start: float, stop: float) -> Vector:
+    if abs(stop - start) >= MAX_SEQUENCE:
+        raise EnsembleFormulaError(f"A range may hold at most {MAX_SEQUENCE:,} numbers.")
+    steps = np.arange(int(abs(stop - start) + 1e-10) + 1)
+    data = start + steps if stop >= start else start - steps
+    return Vector("number", data, per_row=False, whole=start.is_integer())
+
+
+def as_time(vector: Vector, kind: Kind) -> Vector:
+    """Dates or timestamps from the other kind, or from ISO text. Text without a zone is UTC."""
+    if vector.kind == kind:
+        return vector
+    if vector.coded:
+        try:
+            times = pd.to_datetime(list(vector.labels), format="ISO8601", utc=True)
+        except ValueError:
+            raise EnsembleFormulaError("Dates in text must be written as '2024-03-31'.") from None
+        since = times.tz_convert(None).to_numpy() - np.datetime64(0, "s")
+        seconds = np.append(since / np.timedelta64(1, "s"), np.nan)[vector.data]
+    else:
+        seconds = vector.data * (1 if vector.kind == "timestamp" else SECONDS_PER_DAY)
+    return result(kind, seconds / SECONDS_PER_DAY if kind == "date" else seconds, vector)
+
+
+def _common_time(left: Vector, right: Vector) -> tuple[Vector, Vector]:
+    """Beside a date or a timestamp, text is one too."""
+    kinds = {left.kind, right.kind}
+    if kinds.isdisjoint(_TIMES) or not kinds.isdisjoint(("number", "boolean")):
+        return left, right
+    kind: Kind = "timestamp" if "timestamp" in kinds else "date"
+    return as_time(left, kind), as_time(right, kind)
+
+
+def _comparable(left: Vector, right: Vector, *, by_order: bool) -> tuple[Floats, Floats]:
+    """Both sides as numbers that compare as R compares the values."""
+    left, right = _common_time(left, right)
+    if not (left.coded or right.coded):
+        return left.data, right.data
+    factors = [vector for vector in (left, right) if vector.kind == "factor"]
+    if by_order and not (all(factor.ordered for factor in factors)):
+        raise EnsembleFormulaError("The levels of an unordered factor have no order to compare.")
+    if by_order and factors:
+        levels = factors[0].labels
+        codes = [known_codes(vector, levels, "The comparison") for vector in (left, right)]
+    elif by_order and not (left.coded and right.coded):
+        raise EnsembleFormulaError(
+            "Text cannot be ordered against numbers. Convert it with as.numeric()."
+        )
+    else:
+        sides = [_as_labelled(left, right), _as_labelled(right, left)]
+        labels = sorted({*sides[0].labels, *sides[1].labels}, key=english_order)
+        codes = [match_labels(side.data, side.labels, labels) for side in sides]
+    return np.where(codes[0] < 0, np.nan, codes[0]), np.where(codes[1] < 0, np.nan, codes[1])
+
+
+def _as_labelled(vector: Vector, other: Vector) -> Vector:
+    """Numbers as text, in the spelling that the other side has: 100000 or 1e+05."""
+    if vector.coded:
+        return vector
+    if vector.kind == "number" and not any("e+" in label for label in other.labels):
+        vector = Vector("number", vector.data, vector.per_row, whole=True)
+    return as_factor(vector)
+
+
+def _compare(operator: str, left: Vector, right: Vector) -> Vector:
+    x, y = aligned((left, right), _comparable(left, right, by_order=operator not in ("==", "!=")))
+    outcome = np.where(np.isnan(x) | np.isnan(y), np.nan, _COMPARISONS[operator](x, y))
+    return result("boolean", outcome, left, right)
+
+
+def _member(left: Vector, right: Vector) -> Vector:
+    if right.per_row:
+        raise EnsembleFormulaError(
+            "The right side of %in% must be a list such as c(1, 2), not a column."
+        )
+    x, y = _comparable(left, right, by_order=False)
+    return result("boolean", np.isin(x, y) | (np.isnan(x) & np.isnan(y).any()), left)
