@@ -1,0 +1,161 @@
+"""Growing a batch of trees: a pure function of the job and the trees' numbers."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...parallel import stop_if_abandoned
+from . import native_walking as walking
+from .forest import FLAG_BITS, Forest, Integers, Reals, as_matrix, variable_bits
+from .job import Job
+from .native_growing import grow_trees
+from .native_layout import GROUP, Output, Room
+from .native_splitting import SLOTS_PER_ENTRY
+from .native_vectors import DOUBLES, SLACK
+from .sampling import Streams, draw_pools, tree_streams
+
+# A kernel with more cells than this to visit on one level of its trees may outlast a second.
+_CELLS_IN_A_MOMENT = 2**22
+
+
+@dataclass(frozen=True, eq=False)
+class OutOfBag:
+    """Tree t left out the rows `rows[t, :sizes[t]]`, and sends them to `leaves[t, :sizes[t]]`."""
+
+    rows: Integers
+    leaves: Integers
+    sizes: Integers
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    forest: Forest
+    counts: Integers | None  # (trees, rows)
+    out_of_bag: OutOfBag | None
+    importance: Reals | None  # (trees, variables)
+
+
+def grow_batch(job: Job, trees: range) -> Batch:
+    settings = job.settings
+    streams = tree_streams(settings.seed, trees)
+    samples, counts = job.sampler.draw(streams)
+    forest, importance = _grow(job, streams, samples, counts)
+    out_of_bag = None
+    if settings.out_of_bag or settings.importance == "permutation":
+        out_of_bag = _find_out_of_bag(job, forest, counts)
+        if settings.importance == "permutation":
+            importance = _permute(job, forest, streams, out_of_bag)
+    if settings.quantiles:
+        leaves = forest.leaves(job.predictors.x, threads=1).T
+        picks = [pick_rows(streams[tree], own) for tree, own in enumerate(leaves)]
+        forest = replace(forest, leaf_responses=job.y[np.concatenate(picks)[:, 0]])
+    return Batch(forest, counts if settings.keep_inbag else None, out_of_bag, importance)
+
+
+def pick_rows(stream: Streams, leaves: Integers) -> Integers:
+    """(leaves, 2): two of each leaf's rows at random. The second is -1 in a leaf of one row."""
+    picks = np.full((leaves.max() + 1, 2), -1, np.int32)
+    walking.pick_rows(stream, leaves, np.empty_like(leaves), picks)
+    return picks
+
+
+def _grow(
+    job: Job, streams: Streams, samples: Integers, counts: Integers
+) -> tuple[Forest, Reals | None]:
+    settings, n_variables, n_trees = job.settings, job.table.n_variables, len(streams)
+    pools = draw_pools(streams, settings, n_variables)
+    most_leaves = n_trees * job.most_leaves
+    with_gains = settings.importance == "impurity"
+    output = Output(
+        links=np.empty(most_leaves, np.int64),
+        thresholds=np.empty(most_leaves),
+        leaf_values=np.empty((most_leaves, job.leaf_width)),
+        split_counts=np.zeros(n_trees, np.int64),
+        gains=np.zeros((n_trees, n_variables if with_gains else 0)),
+        gain_step=n_variables if with_gains else 0,
+    )
+    arguments = (job.table, job.rules, _room(job), output, streams, samples, counts, pools)
+    _call(grow_trees, arguments, cells=n_trees * job.entries * job.n_candidates)
+
+    starts = np.concatenate([[0], output.split_counts.cumsum()])
+    link_bits = FLAG_BITS + variable_bits(n_variables) + job.table.n_rows.bit_length()
+    forest = Forest(
+        kind=settings.kind,
+        n_variables=n_variables,
+        n_classes=settings.n_classes,
+        split_starts=starts,
+        links=output.links[: starts[-1]].astype(np.uint32 if link_bits <= 32 else np.uint64),
+        thresholds=output.thresholds[: starts[-1]],
+        leaf_values=output.leaf_values[: starts[-1] + n_trees],
+    )
+    return forest, output.gains * job.weight_unit if with_gains else None
+
+
+def _room(job: Job) -> Room:
+    capacity = job.entries + SLACK
+    slots = SLOTS_PER_ENTRY * capacity
+    classes, variables = job.settings.n_classes + 1, job.table.n_variables
+
+    def integers(count: int) -> Integers:
+        return np.empty(count, np.int32)
+
+    return Room(
+        capacity=capacity,
+        rows=integers(2 * capacity),
+        pairs=np.empty(4 * capacity),
+        sizes=integers(2 * capacity),
+        terms=np.empty(2 * capacity),
+        classes=integers(capacity),
+        present=integers(classes),
+        class_totals=np.empty(classes),
+        class_places=integers(classes),
+        candidates=integers(variables),
+        order=np.zeros(variables, np.int32),
+        keys=integers(GROUP * capacity),
+        slots=integers(capacity),
+        sides=integers(capacity),
+        words=np.empty(slots, np.int64),
+        word_starts=integers(slots),
+        tally=np.zeros(job.most_slots * max(job.settings.n_classes, 2)),
+        left_sums=np.empty(max(slots, DOUBLES * classes)),
+        left_weights=np.empty(slots),
+        cuts=np.empty(job.settings.random_splits),
+    )
+
+
+def _find_out_of_bag(job: Job, forest: Forest, counts: Integers) -> OutOfBag:
+    found = OutOfBag(np.empty_like(counts), np.empty_like(counts), np.empty(len(counts), np.int32))
+    x = as_matrix(job.predictors.x)
+    walking.find_out_of_bag(forest.native, x, counts, found.rows, found.leaves, found.sizes)
+    return found
+
+
+def _permute(job: Job, forest: Forest, streams: Streams, left_out: OutOfBag) -> Reals:
+    rises = np.zeros((forest.num_trees, forest.n_variables))
+    room = np.empty(2 * job.table.n_rows, np.int32)
+    data = (forest.native, as_matrix(job.predictors.x), job.y, streams)
+    arguments = (*data, left_out.rows, left_out.leaves, left_out.sizes, room, rises)
+    _call(walking.permute_variables, arguments, int(left_out.sizes.sum()) * forest.n_variables)
+    return rises
+
+
+def _call(kernel: Callable[..., None], arguments: tuple[Any, ...], cells: int) -> None:
+    """Run a kernel whose last argument is a flag that stops it, and set that flag on Ctrl-C."""
+    stop: NDArray[np.uint8] = np.zeros(1, np.uint8)
+    if cells <= _CELLS_IN_A_MOMENT:
+        kernel(*arguments, stop)
+        return
+    # Compiled code is deaf to signals, so this thread listens while another computes.
+    worker = ThreadPoolExecutor(1)
+    try:
+        running = worker.submit(kernel, *arguments, stop)
+        while wait([running], timeout=0.1).not_done:
+            stop_if_abandoned()
+        running.result()
+    finally:
+        stop[0] = 1
+        worker.shutdown(wait=False)

@@ -1,0 +1,221 @@
+"""Sending rows down grown trees. `Forest` describes how the trees are stored."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .compiling import Pointer, address, addresses, kernel, local_integers, rare_step, shifted, step
+from .forest import FLAG_BITS, MISSING_RIGHT
+from .native_layout import Matrix, Trees
+from .native_random import STREAM_LENGTH, shuffle
+
+Integers = NDArray[np.int32]
+Reals = NDArray[np.float64]
+
+# Rows that go down a tree together, so that their waits for memory overlap.
+_LANES = 256
+
+
+@step
+def _walk(
+    trees: Trees,
+    tree: int,
+    x: Matrix,
+    rows: Pointer,
+    count: int,
+    leaves: Pointer,
+    replaced: int | None,
+    stand_ins: Pointer,
+) -> None:
+    """Find the leaf of each of `rows`. Variable `replaced` is read from the rows `stand_ins`."""
+    first = trees.split_starts[tree]
+    if first == trees.split_starts[tree + 1]:
+        for index in range(count):
+            leaves[index] = 0
+        return
+    links, thresholds = shifted(trees.links, first), shifted(trees.thresholds, first)
+    variable_mask, child_shift = (1 << trees.variable_bits) - 1, FLAG_BITS + trees.variable_bits
+    places, walkers = local_integers(_LANES), local_integers(_LANES)
+    for start in range(0, count, _LANES):
+        active = min(_LANES, count - start)
+        for lane in range(active):
+            places[lane], walkers[lane] = 0, start + lane
+        while active:
+            kept = 0
+            for lane in range(active):
+                split, walker = places[lane], walkers[lane]
+                link = np.int64(links[split])
+                variable, row = link >> FLAG_BITS & variable_mask, rows[walker]
+                if replaced is not None:
+                    row += (stand_ins[walker] - row) * (variable == replaced)
+                value = x.cells[row * x.row_step + variable * x.column_step]
+                side = np.int64(value > thresholds[split])
+                if value != value:
+                    side = np.int64(link & MISSING_RIGHT != 0)
+                following = (link >> child_shift) + (side & link)
+                leaves[walker] = 2 * split + 1 + side - following
+                places[kept], walkers[kept] = following, walker
+                kept += link >> side & 1
+            active = kept
+
+
+@step
+def _first_leaf(trees: Trees, tree: int) -> int:
+    return trees.split_starts[tree] + tree
+
+
+@kernel
+def find_leaves(trees: Trees, first: int, x: Matrix, rows: Integers, leaves: Integers) -> None:
+    """Fill `leaves` (trees, rows), for the trees from `first` on."""
+    forest, matrix = addresses(trees), addresses(x)
+    for index in range(len(leaves)):
+        found = shifted(address(leaves), index * len(rows))
+        _walk(forest, first + index, matrix, address(rows), len(rows), found, None, None)
+
+
+@kernel
+def add_leaves(
+    trees: Trees, first: int, rows: Integers, leaves: Integers, weights: Reals, totals: Reals
+) -> None:
+    """Add what `leaves` (trees, rows) predict to those rows of `totals`, tree after tree."""
+    forest = addresses(trees)
+    for index in range(len(leaves)):
+        found = shifted(address(leaves), index * len(rows))
+        weight = weights[first + index]
+        _add(forest, first + index, address(rows), found, len(rows), weight, address(totals))
+
+
+@rare_step
+def _add(
+    trees: Trees,
+    tree: int,
+    rows: Pointer,
+    leaves: Pointer,
+    count: int,
+    weight: float,
+    totals: Pointer,
+) -> None:
+    values = shifted(trees.leaf_values, _first_leaf(trees, tree) * trees.leaf_width)
+    width = trees.n_outputs
+    if trees.votes:
+        for index in range(count):
+            totals[rows[index] * width + int(values[leaves[index]])] += weight
+    elif width == 1:
+        for index in range(count):
+            totals[rows[index]] += weight * values[leaves[index]]
+    else:
+        for index in range(count):
+            for output in range(width):
+                value = values[leaves[index] * width + output]
+                totals[rows[index] * width + output] += weight * value
+
+
+@kernel
+def find_out_of_bag(
+    trees: Trees, x: Matrix, counts: Integers, rows: Integers, leaves: Integers, sizes: Integers
+) -> None:
+    """For each tree, list the `sizes[tree]` rows that it did not draw, and their leaves."""
+    forest, matrix = addresses(trees), addresses(x)
+    n_trees, n_rows = counts.shape
+    for tree in range(n_trees):
+        own, count = shifted(address(rows), tree * n_rows), shifted(address(counts), tree * n_rows)
+        size = 0
+        for row in range(n_rows):
+            own[size] = row
+            size += count[row] == 0
+        sizes[tree] = size
+        _walk(forest, tree, matrix, own, size, shifted(address(leaves), tree * n_rows), None, None)
+
+
+@kernel
+def add_out_of_bag(
+    trees: Trees, rows: Integers, leaves: Integers, sizes: Integers, totals: Reals, times: Integers
+) -> None:
+    forest = addresses(trees)
+    n_trees, n_rows = rows.shape
+    for tree in range(n_trees):
+        own, found = shifted(address(rows), tree * n_rows), shifted(address(leaves), tree * n_rows)
+        _add(forest, tree, own, found, np.int64(sizes[tree]), 1.0, address(totals))
+        for index in range(sizes[tree]):
+            address(times)[own[index]] += 1
+
+
+@kernel
+def permute_variables(
+    trees: Trees,
+    x: Matrix,
+    y: Reals,
+    streams: NDArray[np.uint64],
+    rows: Integers,
+    leaves: Integers,
+    sizes: Integers,
+    room: Integers,
+    rises: Reals,
+    stop: NDArray[np.uint8],
+) -> None:
+    """Fill `rises` (trees, variables), all zeros, with what shuffling adds to out-of-bag loss."""
+    forest, matrix = addresses(trees), addresses(x)
+    n_trees, n_rows = rows.shape
+    stand_ins, found = address(room), shifted(address(room), n_rows)
+    for tree in range(n_trees):
+        size, own = np.int64(sizes[tree]), shifted(address(rows), tree * n_rows)
+        if size == 0:
+            continue
+        stream = shifted(address(streams), tree * STREAM_LENGTH)
+        usual = _loss(forest, tree, own, shifted(address(leaves), tree * n_rows), size, address(y))
+        is_used = shifted(address(rises), tree * rises.shape[1])
+        for split in range(forest.split_starts[tree], forest.split_starts[tree + 1]):
+            is_used[np.int64(forest.links[split]) >> FLAG_BITS & (1 << trees.variable_bits) - 1] = 1
+        for index in range(size):
+            stand_ins[index] = own[index]
+        for variable in range(rises.shape[1]):
+            if is_used[variable] and not stop[0]:
+                shuffle(stream, stand_ins, size)
+                _walk(forest, tree, matrix, own, size, found, variable, stand_ins)
+                rises[tree, variable] = _loss(forest, tree, own, found, size, address(y)) - usual
+
+
+@rare_step
+def _loss(trees: Trees, tree: int, rows: Pointer, leaves: Pointer, count: int, y: Pointer) -> float:
+    values = shifted(trees.leaf_values, _first_leaf(trees, tree) * trees.leaf_width)
+    total = 0.0
+    for index in range(count):
+        response, leaf = y[rows[index]], leaves[index]
+        if trees.votes:
+            total += values[leaf] != response
+        elif trees.n_outputs == 1:
+            total += (values[leaf] - response) ** 2
+        else:
+            total += (1 - values[leaf * trees.n_outputs + int(response)]) ** 2
+    return total / count
+
+
+@kernel
+def pick_rows(
+    stream: NDArray[np.uint64], leaves: Integers, order: Integers, picks: Integers
+) -> None:
+    """Fill `picks` (leaves, 2), all -1, with two rows of each leaf at random, where it has two."""
+    for row in range(len(leaves)):
+        order[row] = row
+    shuffle(address(stream), address(order), len(leaves))
+    for row in order:
+        pair = shifted(address(picks), 2 * leaves[row])
+        pair[0], pair[1] = row, pair[0]
+
+
+@kernel
+def links_are_sound(trees: Trees, n_trees: int, n_variables: int) -> bool:
+    """Whether each tree's links number its splits breadth first, and name variables that exist."""
+    forest = addresses(trees)
+    variable_mask, child_shift = (1 << trees.variable_bits) - 1, FLAG_BITS + trees.variable_bits
+    sound = True
+    for tree in range(n_trees):
+        first = forest.split_starts[tree]
+        count = forest.split_starts[tree + 1] - first
+        reached = min(count, 1)
+        for split in range(count):
+            link = np.int64(forest.links[first + split])
+            sound &= (split < reached) & (link >> child_shift == reached)
+            sound &= link >> FLAG_BITS & variable_mask < n_variables
+            reached += (link & 1) + (link >> 1 & 1)
+        sound &= reached == count
+    return sound
