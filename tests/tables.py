@@ -20,7 +20,6 @@ def load_table(name):
         },
         keep_default_na=False,
         na_values=["NA"],
-        float_precision="round_trip",
     )
 
 

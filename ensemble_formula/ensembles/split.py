@@ -11,7 +11,7 @@ from .. import rng
 from ..checks import check_share, known_arguments
 from ..errors import EnsembleFormulaError
 from ..formula import as_table
-from ..models.training import RowValues, row_values
+from ..models.training import RowValues, row_codes, row_values
 
 # Keeps 0.7 + 0.1, which falls just short of 0.8, from losing a row.
 _ROUNDING = 1e-12
@@ -53,16 +53,6 @@ def split(
             f"{list(shares)}: a part would be empty. Use fewer parts or more even shares."
         )
     return [table[parts == part] for part in range(len(limits))]
-
-
-def row_codes(name: str, given: RowValues, table: pd.DataFrame) -> NDArray[np.int64]:
-    """Each row's group as a number from 0, in order of first appearance."""
-    codes = pd.factorize(row_values(name, given, table))[0]
-    if (codes < 0).any():
-        raise EnsembleFormulaError(
-            f"{name} is missing in row {table.index[codes.argmin()]}. Fill it in, or drop the row."
-        )
-    return codes
 
 
 def _upper_limits(shares: Sequence[float]) -> NDArray[np.float64]:

@@ -54,6 +54,22 @@ def per_row() -> Any:
     return field(default=None, metadata={"per_row": True})
 
 
+def only_if(applies: Callable[[Any], bool]) -> Callable[[T], T]:
+    """Make a method absent from the fits for which it means nothing."""
+
+    def decorate(method: Any) -> Any:
+        checked = known_arguments(method)
+
+        def bind(fit: object) -> Any:
+            if not applies(fit):
+                raise AttributeError(f"This model has no {method.__name__}().")
+            return checked.__get__(fit)
+
+        return property(bind, doc=method.__doc__)
+
+    return decorate
+
+
 @record
 class Spec(ABC):
     """A model to fit later: a formula and options, without data.
@@ -105,7 +121,7 @@ class Spec(ABC):
             formula,
             table,
             keep=chosen if weights is None else chosen & ~np.isnan(weights),
-            exclude=(*exclude, *columns_named(table, self.weights)),
+            exclude=(*exclude, *self.columns_left_out(table)),
             functions=self.functions,
             **({"keep_missing": self.na_action == "learn"} | self.design_options() | options),
         )
@@ -116,6 +132,10 @@ class Spec(ABC):
         )
         self._check_training(training)
         return training
+
+    def columns_left_out(self, table: pd.DataFrame) -> tuple[str, ...]:
+        """The columns that options name, which `.` does not stand for."""
+        return columns_named(table, self.weights)
 
     def design_options(self) -> dict[str, Any]:
         """Further arguments of `formula.learn`, such as `contrasts` or `class_response`."""
@@ -441,6 +461,8 @@ def _brief(value: object, show: Callable[[object], str]) -> str:
         isinstance(value, list | tuple) and len(value) > 10
     ):
         return f"<{len(value)} values>"
+    if isinstance(value, pd.DataFrame):
+        return f"<{len(value)} rows>"
     if isinstance(value, dict):
         return f"{{{', '.join(f'{key!r}: {_brief(each, repr)}' for key, each in value.items())}}}"
     return "<function>" if callable(value) else show(value)

@@ -29,6 +29,11 @@ class Sample:
     # `Training.digest()`, filled in when a fit is saved without its rows.
     digest: str | None = None
 
+    def described(self) -> str:
+        """The number of rows, with R's note on those dropped."""
+        note = f" ({self.n_dropped} deleted due to missingness)" if self.n_dropped else ""
+        return f"{self.nobs}{note}"
+
 
 @dataclass(frozen=True, eq=False)
 class Training:
@@ -129,3 +134,13 @@ def row_mask(
             'subset must be true or false for each row, as in subset="age > 50".'
         )
     return values.to_numpy(dtype=bool, na_value=False)
+
+
+def row_codes(name: str, given: RowValues, table: pd.DataFrame) -> NDArray[np.int64]:
+    """Each row's group as a number from 0, in order of first appearance."""
+    codes = pd.factorize(row_values(name, given, table))[0]
+    if (codes < 0).any():
+        raise EnsembleFormulaError(
+            f"{name} is missing in row {table.index[codes.argmin()]}. Fill it in, or drop the row."
+        )
+    return codes

@@ -70,13 +70,15 @@ def scatter(axes: Axes, x: NDArray[np.float64], y: NDArray[np.float64]) -> None:
     axes.plot(x, y, "o", color=INK, alpha=alpha, ms=size, mew=0, rasterized=len(x) > 2000)
 
 
-def smooth(axes: Axes, x: NDArray[np.float64], y: NDArray[np.float64], color: str) -> None:
-    """R's `lowess` line, at its defaults."""
+def smooth(
+    axes: Axes, x: NDArray[np.float64], y: NDArray[np.float64], color: str, robust: bool = True
+) -> None:
+    """R's `lowess` line. The robust one, R's default, plays down outliers."""
     from statsmodels.nonparametric.smoothers_lowess import lowess
 
     known = np.isfinite(x) & np.isfinite(y)
     if known.sum() > 2 and (spread := np.ptp(x[known])) > 0:
-        line = lowess(y[known], x[known], frac=2 / 3, it=3, delta=0.01 * spread)
+        line = lowess(y[known], x[known], frac=2 / 3, it=3 * robust, delta=0.01 * spread)
         axes.plot(line[:, 0], line[:, 1], color=color, linewidth=1.3)
 
 

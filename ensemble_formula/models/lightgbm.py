@@ -1,0 +1,316 @@
+"""Gradient boosting with LightGBM, behind a formula."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ..checks import check_choice, check_count
+from ..engines.lightgbm import Boosted, Rows, boost
+from ..engines.lightgbm_parameters import (
+    CLASS_OBJECTIVES,
+    MULTICLASS_OBJECTIVES,
+    RANKING_OBJECTIVES,
+    checked_parameters,
+    under_main_names,
+)
+from ..errors import EnsembleFormulaError
+from ..formula import Design, Frame, as_table
+from ..render.numbers import format_number
+from ..render.summary import Summary
+from ..render.tables import frame_block
+from .base import Fit, Spec, per_row, record
+from .training import (
+    Functions,
+    RowValues,
+    Training,
+    columns_named,
+    row_codes,
+    row_weights,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MEASURES = ("gain", "cover", "frequency")
+_VARIABLES_IN_SUMMARY = 20
+
+
+@record
+class LightGBM(Spec):
+    """The spec of `lightgbm`, to fit later. It takes the same options.
+
+    >>> ef.LightGBM("y ~ .", nrounds=50, eta=0.05)
+    LightGBM('y ~ .', nrounds=50, learning_rate=0.05)
+    """
+
+    name: ClassVar[str] = "lightgbm"
+    na_actions: ClassVar[tuple[str, ...]] = ("learn", *Spec.na_actions)
+    takes_offsets: ClassVar[bool] = True
+
+    na_action: str = "learn"
+    nrounds: int = 100
+    params: Mapping[str, Any]
+    valids: pd.DataFrame | None = per_row()
+    early_stopping_rounds: int | None = None
+    groups: RowValues = None
+
+    def __init__(
+        self,
+        formula: str | None = None,
+        nrounds: int = 100,
+        *,
+        params: Mapping[str, Any] | None = None,
+        valids: Any = None,
+        early_stopping_rounds: int | None = None,
+        groups: RowValues = None,
+        weights: RowValues = None,
+        subset: RowValues = None,
+        na_action: str = "learn",
+        functions: Functions = None,
+        **more: Any,
+    ) -> None:
+        parameters = checked_parameters({**(params or {}), **more}) if params or more else {}
+        rounds = parameters.pop("num_iterations", nrounds)
+        patience = parameters.pop("early_stopping_round", early_stopping_rounds)
+        if patience is not None:
+            patience = check_count("early_stopping_rounds", patience)
+        self._settle(
+            formula=formula,
+            weights=weights,
+            subset=subset,
+            na_action=na_action,
+            functions=functions,
+            nrounds=check_count("nrounds", rounds),
+            params=parameters,
+            valids=None if valids is None else as_table(valids),
+            early_stopping_rounds=patience,
+            groups=groups,
+        )
+        self.__post_init__()
+
+    def replace(self, **changes: Any) -> LightGBM:
+        own = {name: changes.pop(name, value) for name, value in vars(self).items()}
+        # An alias in `changes` must take the place of the parameter that it stands for.
+        own["params"] = {**own["params"], **under_main_names(changes)}
+        return LightGBM(**own)
+
+    def options(self) -> dict[str, Any]:
+        options = super().options()
+        parameters = options.pop("params")
+        return {**options, **parameters}
+
+    def design_options(self) -> dict[str, Any]:
+        return {"class_response": self.params.get("objective") in CLASS_OBJECTIVES}
+
+    def columns_left_out(self, table: pd.DataFrame) -> tuple[str, ...]:
+        return columns_named(table, self.weights, self.groups)
+
+    def fit_training(self, training: Training) -> LightGBMFit:
+        design = training.frame.design
+        self._check_inputs(design)
+        categorical = [
+            position
+            for position, feature in enumerate(design.features)
+            if feature.levels is not None and not feature.ordered
+        ]
+        model = boost(
+            self._engine_rows(training),
+            categorical,
+            self._objective(design) | dict(self.params),
+            self.nrounds,
+            None if self.valids is None else self._engine_rows(self._validation(design)),
+            self.early_stopping_rounds,
+        )
+        return LightGBMFit(spec=self, sample=training.sample(), training=training, model=model)
+
+    def _check_inputs(self, design: Design) -> None:
+        if not design.features:
+            raise EnsembleFormulaError(f"{design.formula} has no variable to split on. Add one.")
+        if self.early_stopping_rounds is not None and self.valids is None:
+            raise EnsembleFormulaError("early_stopping_rounds needs held-out rows. Pass valids=.")
+        if self.early_stopping_rounds is not None and self.params.get("boosting") == "dart":
+            raise EnsembleFormulaError("dart cannot stop early. Leave out early_stopping_rounds.")
+        if (self.params.get("objective") in RANKING_OBJECTIVES) != (self.groups is not None):
+            raise EnsembleFormulaError(
+                'groups= and a ranking objective such as "lambdarank" go together. Give both or '
+                "neither."
+            )
+
+    def _objective(self, design: Design) -> dict[str, Any]:
+        assert design.response is not None
+        label, levels = design.response.label, design.response.levels
+        if levels is None:
+            return {"objective": "regression"}
+        natural = "binary" if len(levels) == 2 else "multiclass"
+        objective = self.params.get("objective", natural)
+        if objective not in (natural, *MULTICLASS_OBJECTIVES):
+            raise EnsembleFormulaError(
+                f"The objective {objective!r} does not suit {label}, which has {len(levels)} "
+                f"classes. Use {natural!r}, or a numeric response."
+            )
+        if objective == "binary":
+            return {"objective": objective}
+        if design.has_offset:
+            raise EnsembleFormulaError("One offset cannot serve several classes. Remove offset().")
+        return {"objective": objective, "num_class": len(levels)}
+
+    def _validation(self, design: Design) -> Training:
+        assert self.valids is not None
+        frame = design.evaluate(self.valids, response=True)
+        weights = np.ones(len(frame))
+        if isinstance(self.weights, str):
+            weights = row_weights(self.weights, self.valids, self.functions)
+        response = Training(frame).response
+        unknown = np.isnan(weights) | (
+            np.isnan(response) if response.dtype.kind == "f" else response < 0
+        )
+        if frame.offset is not None:
+            unknown |= np.isnan(frame.offset)
+        if unknown.all():
+            raise EnsembleFormulaError("valids has no row with a known response.")
+        return Training(frame, weights).take(np.flatnonzero(~unknown))
+
+    def _engine_rows(self, training: Training) -> Rows:
+        sizes = None
+        if self.groups is not None:
+            groups = row_codes("groups", self.groups, training.frame.table)[training.frame.rows]
+            training = training.take(np.argsort(groups, kind="stable"))
+            sizes = np.unique_counts(groups).counts
+        frame = training.frame
+        return Rows(
+            frame.whole_variables(), training.response, training.weights, frame.offset, sizes
+        )
+
+
+@record
+class LightGBMFit(Fit):
+    """A fitted LightGBM model. `model.booster` is LightGBM's own object."""
+
+    spec: LightGBM
+    model: Boosted
+
+    @property
+    def best_iter(self) -> int:
+        """The rounds that prediction uses: all, or with `valids` those up to the best."""
+        return self.model.rounds
+
+    def estimate(self, frame: Frame) -> NDArray[np.float64]:
+        return self._as_estimates(self._engine_output(frame, "response"))
+
+    def importance(self, measure: str = "gain") -> pd.Series:
+        """Each variable's share of the splits' "gain", "cover" or "frequency", largest first."""
+        shares = self.tidy().set_index("term")[check_choice("measure", measure, _MEASURES)]
+        return shares.sort_values(ascending=False, kind="stable")
+
+    def tidy(self) -> pd.DataFrame:
+        """R's `lgb.importance`, with unused variables at 0."""
+        totals = self.model.split_totals()
+        table = pd.DataFrame(totals / np.maximum(totals.sum(axis=0), 1e-300), columns=_MEASURES)
+        table.insert(0, "term", [feature.name for feature in self.design.features])
+        return table.sort_values("gain", ascending=False, kind="stable", ignore_index=True)
+
+    def evaluations(self) -> pd.DataFrame:
+        """Each metric on `valids`, by round."""
+        if not self.model.validation:
+            raise EnsembleFormulaError("This model had no validation rows. Fit it with valids=.")
+        table = pd.DataFrame(self.model.validation)
+        return table.set_axis(pd.RangeIndex(1, len(table) + 1, name="round"))
+
+    def summary(self, digits: int | None = None, scipen: int = 0) -> Summary:
+        digits = 4 if digits is None else check_count("digits", digits, most=22)
+        lines = [f"Rows: {self.sample.described()}"]
+        lines += [
+            f"Validation {name}: {format_number(values[self.best_iter - 1], digits, scipen)} "
+            f"at round {self.best_iter} of {len(values)}"
+            for name, values in self.model.validation.items()
+        ]
+        if "min_data_in_leaf" in self.model.parameters.keys() - self.spec.params.keys():
+            leaf = self.model.parameters["min_data_in_leaf"]
+            lines.append(f"The default sizes allowed no split, so min_data_in_leaf is {leaf}.")
+        table = self.tidy().set_index("term").rename_axis(None).rename(columns=str.title)
+        shown = table.head(_VARIABLES_IN_SUMMARY)
+        part = "" if len(shown) == len(table) else f" (the first {len(shown)} of {len(table)})"
+        return Summary(
+            str(self._printed()),
+            f"\nCall:\n{self.spec.call()}\n",
+            "\n".join(lines),
+            f"\nImportance{part}:",
+            frame_block(shown.round(digits), digits, scipen),
+        )
+
+    def plot(self, data: Any = None) -> Figure:
+        """Importance by gain; with `data`, actual against predicted values."""
+        from ..render.figures import bars
+
+        return bars(self.importance(), "Share of gain") if data is None else super().plot(data)
+
+    def _printed(self) -> Summary:
+        rounds, objective = self.model.rounds, self.model.parameters["objective"]
+        if objective in MULTICLASS_OBJECTIVES:
+            objective += f" ({len(self.classes or ())} classes)"
+        return Summary(
+            f"LightGBM Model ({rounds} tree{'s' * (rounds != 1)})\nObjective: {objective}\n"
+            f"Fitted to dataset with {len(self.design.features)} columns"
+        )
+
+    def _statistics(self) -> dict[str, Any]:
+        scores = {
+            f"valid_{name}": values[self.best_iter - 1]
+            for name, values in self.model.validation.items()
+        }
+        return {"objective": self.model.parameters["objective"], "nrounds": self.best_iter} | scores
+
+    def _prediction_types(self) -> tuple[str, ...]:
+        for_classes = () if self.classes is None else ("class", "prob")
+        return ("response", *for_classes, "raw", "leaf", "contrib")
+
+    def _prediction_options(self) -> tuple[str, ...]:
+        return ("num_iteration",)
+
+    def _predict(self, frame: Frame, kind: str, **options: Any) -> pd.Series | pd.DataFrame:
+        rounds = options.get("num_iteration")
+        if rounds is not None:
+            rounds = check_count("num_iteration", rounds, most=self.best_iter)
+        if kind in ("class", "prob"):
+            output = self._engine_output(frame, "response", rounds)
+            return self._present(self._as_estimates(output), kind)
+        output = self._engine_output(frame, kind, rounds)
+        if kind == "leaf":
+            return pd.DataFrame(output, columns=pd.RangeIndex(1, output.shape[1] + 1, name="tree"))
+        if kind == "contrib":
+            names = [*(feature.name for feature in self.design.features), "(Baseline)"]
+            by_class = output.shape[1] > len(names)
+            columns = pd.MultiIndex.from_product([self.classes, names]) if by_class else names
+            return pd.DataFrame(output, columns=columns)
+        return pd.Series(output[:, 0]) if output.shape[1] == 1 else self._present(output, "prob")
+
+    def _engine_output(self, frame: Frame, kind: str, rounds: int | None = None) -> NDArray[Any]:
+        return self.model.predict(frame.whole_variables(), kind, frame.offset, rounds)
+
+    def _as_estimates(self, output: NDArray[np.float64]) -> NDArray[np.float64]:
+        if self.classes is None:
+            return output[:, 0]
+        if output.shape[1] == 1:
+            return np.hstack([1 - output, output])
+        # One-against-the-rest probabilities do not sum to 1 by themselves.
+        return output / output.sum(axis=1, keepdims=True)
+
+
+def lightgbm(formula: str, data: Any, nrounds: int = 100, **params: Any) -> LightGBMFit:
+    """Fit gradient-boosted trees, with the numbers that R's `lightgbm` gives.
+
+    The objective follows the response unless `objective` names one. `params` are LightGBM's own
+    parameters, and `weights`, `subset`, `na_action` and `functions`. `valids` is a table of
+    held-out rows, which `early_stopping_rounds` watches; `groups` holds a ranking's queries.
+
+    >>> fit = ef.lightgbm("y ~ x", {"x": range(100), "y": [0] * 50 + [10] * 50})
+    >>> fit.predict({"x": [10, 90]}).round(1).tolist()
+    [0.0, 10.0]
+    """
+    spec = LightGBM(formula, nrounds, **params)
+    return spec.fit_training(spec.prepare(data))

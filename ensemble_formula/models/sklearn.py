@@ -1,0 +1,188 @@
+"""Any scikit-learn estimator behind a formula."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from .. import rng
+from ..checks import check_choice, check_count
+from ..errors import EnsembleFormulaError
+from ..formula import Design, Frame
+from ..render.summary import Summary
+from ..render.tables import frame_block
+from .base import Fit, Spec, only_if, record
+from .training import Functions, RowValues, Training
+
+
+@record
+class Sklearn(Spec):
+    """A scikit-learn regressor or classifier as a spec, to fit alone or as a member.
+
+    With `factors="contrasts"` it sees R's model matrix without the intercept. With "codes" it
+    sees each factor as one column of level numbers, and `na_action="learn"` hands it missing
+    values. A `random_state` left at None follows `set_seed`.
+
+    >>> from sklearn.linear_model import LinearRegression
+    >>> fit = ef.Sklearn(LinearRegression(), "y ~ g").fit({"y": [1, 3, 7], "g": ["a", "a", "b"]})
+    >>> fit.coef().round(6).to_dict()
+    {'(Intercept)': 2.0, 'gb': 5.0}
+    """
+
+    name: ClassVar[str] = "Sklearn"
+    na_actions: ClassVar[tuple[str, ...]] = (*Spec.na_actions, "learn")
+
+    estimator: Any
+    factors: str = "contrasts"
+
+    def __init__(
+        self,
+        estimator: Any,
+        formula: str | None = None,
+        *,
+        factors: str = "contrasts",
+        weights: RowValues = None,
+        subset: RowValues = None,
+        na_action: str = "omit",
+        functions: Functions = None,
+    ) -> None:
+        from sklearn.base import BaseEstimator, clone
+
+        if not (isinstance(estimator, BaseEstimator) and hasattr(estimator, "predict")):
+            raise EnsembleFormulaError(
+                f"Sklearn takes a regressor or classifier first, as in Sklearn(Ridge(), 'y ~ .'), "
+                f"not {estimator!r}."
+            )
+        self._settle(
+            estimator=clone(estimator),
+            formula=formula,
+            factors=check_choice("factors", factors, ("contrasts", "codes")),
+            weights=weights,
+            subset=subset,
+            na_action=na_action,
+            functions=functions,
+        )
+        self.__post_init__()
+        if self.na_action == "learn" and self.factors != "codes":
+            raise EnsembleFormulaError('na_action="learn" needs factors="codes" in Sklearn.')
+
+    def design_options(self) -> dict[str, Any]:
+        from sklearn.base import is_classifier
+
+        return {"class_response": is_classifier(self.estimator)}
+
+    def seeded(self, stream: rng.Stream) -> Self:
+        spec = self.replace()
+        for name, value in spec.estimator.get_params().items():
+            if name.split("__")[-1] == "random_state" and value is None:
+                spec.estimator.set_params(**{name: stream.seed()})
+        return spec
+
+    def fit_training(self, training: Training) -> SklearnFit:
+        from sklearn.base import is_classifier
+        from sklearn.dummy import DummyClassifier
+
+        estimator, response = self.seeded(rng.stream()).estimator, training.response
+        kind = type(estimator).__name__
+        if response.dtype.kind != "f" and not is_classifier(estimator):
+            raise EnsembleFormulaError(
+                f"The response holds classes, but {kind} predicts numbers. Use a classifier."
+            )
+        if is_classifier(estimator) and (response == response[0]).all():
+            # A resample can hold one class, which many classifiers refuse.
+            estimator = DummyClassifier()
+        weights = {} if training.weights is None else {_weight_keyword(estimator): training.weights}
+        inputs = self.inputs(training.frame)
+        try:
+            estimator.fit(inputs, response, **weights)
+        except ValueError as error:
+            raise EnsembleFormulaError(f"{kind} refused the data or an option: {error}") from error
+        return SklearnFit(
+            spec=self, sample=training.sample(), training=training, estimator=estimator
+        )
+
+    def inputs(self, frame: Frame) -> NDArray[np.float64]:
+        if self.factors == "codes":
+            return frame.whole_variables()
+        return frame.matrix()[:, int(frame.design.intercept) :]
+
+    def input_names(self, design: Design) -> list[str]:
+        if self.factors == "codes":
+            return [feature.name for feature in design.features]
+        return list(design.column_names[int(design.intercept) :])
+
+
+@record
+class SklearnFit(Fit):
+    """A fitted scikit-learn `estimator`, with its formula."""
+
+    spec: Sklearn
+    estimator: Any
+
+    def estimate(self, frame: Frame) -> NDArray[np.float64]:
+        inputs = self.spec.inputs(frame)
+        if self.classes is None:
+            numbers = self.estimator.predict(inputs) if len(inputs) else []
+            return np.asarray(numbers, dtype=np.float64).reshape(len(inputs))
+        shares = np.zeros((len(inputs), len(self.classes)))
+        if len(inputs) and hasattr(self.estimator, "predict_proba"):
+            shares[:, self.estimator.classes_] = self.estimator.predict_proba(inputs)
+        elif len(inputs):
+            shares[np.arange(len(inputs)), self.estimator.predict(inputs)] = 1
+        return shares
+
+    @only_if(lambda fit: np.size(getattr(fit.estimator, "coef_", ())) == len(fit._input_names()))
+    def coef(self) -> pd.Series:
+        """The coefficients of a linear estimator."""
+        intercept = np.ravel(getattr(self.estimator, "intercept_", 0.0))
+        values = np.concatenate([intercept, np.ravel(self.estimator.coef_)])
+        return pd.Series(values, index=["(Intercept)", *self._input_names()])
+
+    @only_if(lambda fit: hasattr(fit.estimator, "feature_importances_"))
+    def importance(self) -> pd.Series:
+        """The estimator's own importances, summed over the columns of each term."""
+        terms = self._input_names()
+        if self.spec.factors == "contrasts":
+            terms = [self.design.terms[each].label for each in self.design.assign if each >= 0]
+        by_term = pd.Series(self.estimator.feature_importances_).groupby(terms, sort=False).sum()
+        return by_term.sort_values(ascending=False, kind="stable")
+
+    def tidy(self) -> pd.DataFrame:
+        """The terms, with their coefficients or importances where the estimator has them."""
+        if hasattr(self, "coef"):
+            return self.coef().rename_axis("term").reset_index(name="estimate")
+        if hasattr(self, "importance"):
+            return self.importance().rename_axis("term").reset_index(name="importance")
+        return pd.DataFrame({"term": self._input_names()})
+
+    def summary(self, digits: int | None = None, scipen: int = 0) -> Summary:
+        digits = 4 if digits is None else check_count("digits", digits, most=22)
+        heading = f"Call:\n{self.spec.call()}\n\nRows: {self.sample.described()}"
+        table = self.tidy().set_index("term").rename_axis(None)
+        if table.columns.empty:
+            return Summary(heading)
+        return Summary(heading + "\n", frame_block(table, digits, scipen))
+
+    def _statistics(self) -> dict[str, Any]:
+        return {"estimator": type(self.estimator).__name__}
+
+    def _input_names(self) -> list[str]:
+        return self.spec.input_names(self.design)
+
+
+def _weight_keyword(estimator: Any) -> str:
+    from sklearn.pipeline import Pipeline
+    from sklearn.utils.validation import has_fit_parameter
+
+    if isinstance(estimator, Pipeline):
+        step, last = estimator.steps[-1]
+        return f"{step}__{_weight_keyword(last)}"
+    if not has_fit_parameter(estimator, "sample_weight"):
+        raise EnsembleFormulaError(
+            f"{type(estimator).__name__} cannot take row weights. Use an estimator that can, or "
+            "fit it without weights."
+        )
+    return "sample_weight"
