@@ -21,6 +21,7 @@ class Contrast:
 
     kind: str
     base: int = 0  # the reference level of treatment coding
+    numbered: bool = False  # treatment columns carry the level's position, not its name
     custom: NDArray[np.float64] | None = None
     names: tuple[str, ...] = ()
 
@@ -30,7 +31,8 @@ class Contrast:
             return self.names
         if self.kind in ("treatment", "SAS"):
             base = self._reference(len(levels))
-            return levels[:base] + levels[base + 1 :]
+            names = tuple(map(str, range(1, len(levels) + 1))) if self.numbered else levels
+            return names[:base] + names[base + 1 :]
         degrees = range(1, len(levels))
         if self.kind == "poly":
             return tuple("." + "LQC"[d - 1] if d <= 3 else f"^{d}" for d in degrees)
@@ -100,19 +102,19 @@ def chosen_contrast(choice: object, label: str, levels: tuple[str, ...]) -> Cont
         matrix = np.array(choice, dtype=np.float64, ndmin=1)
     except (TypeError, ValueError):
         raise problem from None
-    matrix = matrix[:, None] if matrix.ndim == 1 else matrix
+    lone = matrix.ndim == 1
+    matrix = matrix[:, None] if lone else matrix
     if matrix.ndim != 2 or not 0 < matrix.shape[1] < len(matrix) == len(levels):
         raise problem
     if not np.isfinite(matrix).all():
         raise problem
-    given = matrix.shape[1]
-    if given < len(levels) - 1:  # R fills up with columns orthogonal to those given
+    if lone:  # R completes a vector, but not a matrix, with columns orthogonal to it
         spanned = np.column_stack([np.ones(len(levels)), matrix])
-        if np.linalg.matrix_rank(spanned) <= given:
-            raise EnsembleFormulaError(f"The contrast columns for {label} are not independent.")
-        matrix = np.hstack([matrix, np.linalg.qr(spanned, mode="complete")[0][:, given + 1 :]])
+        if np.linalg.matrix_rank(spanned) < 2:
+            raise EnsembleFormulaError(f"The contrast for {label} is the same for every level.")
+        matrix = np.hstack([matrix, np.linalg.qr(spanned, mode="complete")[0][:, 2:]])
     if isinstance(choice, pd.DataFrame) and not isinstance(choice.columns, pd.RangeIndex):
-        names = (*map(str, choice.columns), *[""] * (matrix.shape[1] - given))
+        names = tuple(map(str, choice.columns))
     else:
-        names = tuple(map(str, range(1, len(levels))))
+        names = tuple(map(str, range(1, matrix.shape[1] + 1)))
     return Contrast("custom", custom=matrix, names=names)

@@ -186,7 +186,9 @@ def _coding_arguments(node: Call) -> tuple[tuple[str | None, Node], ...]:
             if not argument.function.startswith("contr."):
                 arguments += [(key or "reference", value) for key, value in argument.arguments]
             else:
-                arguments += [(key, v) for key, v in argument.arguments[1:]]
+                arguments += argument.arguments[1:]
+        elif isinstance(argument, Constant) and isinstance(argument.value, str):
+            arguments.append(("contr", Constant(argument.value.removeprefix("contr."))))
         else:
             arguments.append(("contr", argument))
     return tuple(arguments)

@@ -144,7 +144,9 @@ def _coded_factor(
     factor = _as_factor(x, memory=memory) if levels is None else _with_levels(x, levels)
     if contr is None and base is None and reference is None:
         return factor
-    contrast = named_contrast("treatment" if contr is None else "".join(strings(contr, "contr")))
+    name = "treatment" if contr is None else "".join(strings(contr, "contr"))
+    # R names the columns by position once it has called a contr.* function itself.
+    contrast = replace(named_contrast(name), numbered=name.startswith("contr.") or base is not None)
     if reference is not None:
         if reference.kind == "number" and x.coded and not _names_level(reference, factor):
             base = replace(reference, data=reference.data + 1)  # patsy counts from 0

@@ -168,11 +168,10 @@ def replace_dot(node: Node, replacement: Node, *, in_calls: bool, in_sum: bool =
         case Unary(operator, operand):
             return Unary(operator, below(operand, in_sum=False))
         case Chain(first, rest):
-            # Only a plain sum can be spliced into another sum without changing its meaning.
-            splice = all(operator == "+" for operator, _ in rest) and _is_sum(replacement)
+            splice = rest[0][0] == "+" and _is_sum(replacement)
             return Chain(
                 below(first, in_sum=splice),
-                tuple((operator, below(operand, in_sum=splice)) for operator, operand in rest),
+                tuple((operator, below(operand, in_sum=False)) for operator, operand in rest),
             )
         case Call(function, arguments) if in_calls:
             return Call(function, tuple((n, below(a, in_sum=True)) for n, a in arguments))
