@@ -1,7 +1,7 @@
 """Decision trees and forests on numba: arrays in, arrays out.
 
-`prepare` ranks the predictors once. `grow` grows on them as often as needed, as `Settings` says, and
-gives a `Grown`: the `Forest`, with out-of-bag predictions, importance and in-bag counts if asked.
+`prepare` ranks the predictors once. `grow` grows on them as often as needed, as `Settings` says.
+It gives the `Forest`, with out-of-bag predictions, importance and in-bag counts if asked.
 
 >>> import numpy as np
 >>> x = np.array([[1.0, 5], [2, 3], [3, 8], [4, 1]])
@@ -23,7 +23,19 @@ Compiled code is in the modules named `native_*`, which load with numba on first
 
 from .forest import Forest, Kind, Nodes, join
 from .growing import Grown, grow
+from .left_out import LeftOut
 from .predictors import Predictors, prepare
 from .settings import Settings
 
-__all__ = ["Forest", "Grown", "Kind", "Nodes", "Predictors", "Settings", "grow", "join", "prepare"]
+__all__ = [
+    "Forest",
+    "Grown",
+    "Kind",
+    "LeftOut",
+    "Nodes",
+    "Predictors",
+    "Settings",
+    "grow",
+    "join",
+    "prepare",
+]

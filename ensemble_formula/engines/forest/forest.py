@@ -122,6 +122,14 @@ class Forest:
         values = self.leaf_values if self.kind == "probability" else self.leaf_values[:, 0]
         return values[leaves + self.leaf_starts[: leaves.shape[1]]]
 
+    def responses(
+        self, x: Reals, num_trees: int | None = None, threads: int | None = None
+    ) -> Reals:
+        """(rows, trees): a training response from each leaf reached, to take quantiles of."""
+        assert self.leaf_responses is not None
+        leaves = self.leaves(x, num_trees, threads)
+        return self.leaf_responses[leaves + self.leaf_starts[: leaves.shape[1]]]
+
     def nodes(self, tree: int) -> Nodes:
         is_split = self._is_split(tree)
         splits = slice(*self.split_starts[tree : tree + 2])
@@ -308,7 +316,7 @@ def spans(count: int, most: int, multiple: int) -> Iterator[range]:
 
 def read_only(array: Array) -> Array:
     """A contiguous view. numba would compile again for each mix of writable and read-only."""
-    view: Any = np.require(array, requirements="CA").view()
+    view: Any = np.require(array, requirements=["C", "A"]).view()
     view.flags.writeable = False
     return view
 

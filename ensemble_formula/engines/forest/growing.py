@@ -7,6 +7,7 @@ import numpy as np
 
 from ...parallel import run_tasks, thread_count
 from .forest import Assembly, Forest, Integers, Reals, spans
+from .left_out import averaged
 from .predictors import Predictors
 from .settings import Settings
 
@@ -21,7 +22,7 @@ class Grown:
     forest: Forest
     out_of_bag: Reals | None  # shaped like `Forest.predict`; NaN for a row that every tree drew
     importance: Reals | None  # (variables,) the mean over the trees
-    importance_spread: Reals | None  # (variables,) the standard deviation over the trees
+    importance_spread: Reals | None  # (variables,) its standard deviation, for permutations
     inbag: Integers | None  # (trees, rows) the times that each tree drew each row
 
 
@@ -61,24 +62,20 @@ def grow(
         assembly.add(batch.forest)
         if settings.out_of_bag and (left := batch.out_of_bag):
             add_out_of_bag(batch.forest.native, left.rows, left.leaves, left.sizes, totals, times)
-        if batch.importance is not None:
-            sums = _added_in_order(sums, batch.importance)
-            squares = _added_in_order(squares, batch.importance**2)
-        if inbag is not None:
+        # Tree by tree, so that rounding does not depend on where the batches end.
+        for of_tree in () if batch.importance is None else batch.importance:
+            sums += of_tree
+            if settings.importance == "permutation":
+                squares += of_tree**2
+        if inbag is not None and batch.counts is not None:
             inbag[trees.start : trees.stop] = batch.counts
 
-    totals /= np.where(times > 0, times, np.nan)[:, None]
     means = sums / n_trees
     spread = np.sqrt(np.maximum(squares / n_trees - means**2, 0))
     return Grown(
         forest=assembly.finish(),
-        out_of_bag=(totals if settings.n_classes else totals[:, 0]) if judged_rows else None,
+        out_of_bag=averaged(totals, times, settings.n_classes) if judged_rows else None,
         importance=None if settings.importance == "none" else means,
-        importance_spread=None if settings.importance == "none" else spread,
+        importance_spread=spread if settings.importance == "permutation" else None,
         inbag=inbag,
     )
-
-
-def _added_in_order(total: Reals, terms: Reals) -> Reals:
-    """Unlike `sum`, this rounds the same way however the terms are cut into batches."""
-    return np.vstack([total, terms]).cumsum(axis=0)[-1]

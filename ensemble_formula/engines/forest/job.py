@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import EnsembleFormulaError
-from .forest import Integers, Reals, read_only, variable_bits
+from .forest import Reals, read_only, variable_bits
 from .native_layout import Rules, Table
 from .native_splitting import SLOTS_PER_ENTRY
 from .native_vectors import SLACK
 from .predictors import CACHE_LINE, Predictors
-from .sampling import Sampler
+from .sampling import Sampler, class_order, make_sampler
 from .settings import Settings
 
 _EXACT_BITS = 52
@@ -62,8 +62,8 @@ def make_job(
     n_rows, n_variables = predictors.x.shape
     y = read_only(np.asarray(y, np.float64))
     _check(predictors, y, settings, weights, case_weights)
-    labels = _class_order(y, settings)
-    sampler = Sampler(settings, n_rows, case_weights, _strata(y, settings, labels, weights))
+    labels = class_order(y, settings)
+    sampler = make_sampler(y, settings, weights, case_weights)
     whole_weights, unit = (y[:0], 1.0) if weights is None else _on_a_grid(weights, sampler)
     free = n_variables - len(settings.always_tried)
     pool_size = min(settings.variables_per_tree or free, free)
@@ -141,38 +141,6 @@ def _check(
     require(len({v for v in always if 0 <= v < n_variables}) == len(always), "distinct variables")
     if settings.random_splits:
         require(predictors.ranks.all(), "predictors without missing values to split at random")
-
-
-def _class_order(y: Reals, settings: Settings) -> Integers:
-    """The classes in the order that settles ties: ranger's is that of first appearance."""
-    classes = np.arange(settings.n_classes, dtype=np.int32)
-    if settings.mtry is None or not settings.n_classes:
-        return classes
-    first_rows = np.full(settings.n_classes, len(y))
-    np.minimum.at(first_rows, y.astype(np.intp), np.arange(len(y)))
-    return classes[first_rows.argsort(kind="stable")]
-
-
-def _strata(
-    y: Reals, settings: Settings, labels: Integers, weights: Reals | None
-) -> tuple[tuple[Integers, int], ...]:
-    """The groups of rows that are sampled apart, with their sample sizes; none for all as one."""
-    # A sample of weightless rows would leave a tree with nothing to predict.
-    usable = np.ones(len(y), bool) if weights is None else weights > 0
-    if settings.class_sample_sizes is not None:
-        groups = [(usable & (y == label), settings.class_sample_sizes[label]) for label in labels]
-    elif settings.sample_size is not None and not usable.all():
-        groups = [(usable, settings.sample_size)]
-    else:
-        return ()
-    strata = tuple(
-        (np.flatnonzero(mask).astype(np.int32), size if settings.replace else min(size, count))
-        for mask, size in groups
-        if size > 0 and (count := int(mask.sum()))
-    )
-    if not strata:
-        raise EnsembleFormulaError("No rows would be drawn. Raise the classes' sample sizes.")
-    return strata
 
 
 def _on_a_grid(weights: NDArray[np.floating], sampler: Sampler) -> tuple[Reals, float]:

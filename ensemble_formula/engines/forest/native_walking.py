@@ -54,7 +54,7 @@ def _walk(
                 following = (link >> child_shift) + (side & link)
                 leaves[walker] = 2 * split + 1 + side - following
                 places[kept], walkers[kept] = following, walker
-                kept += link >> side & 1
+                kept += int(link >> side & 1)
             active = kept
 
 
@@ -134,7 +134,7 @@ def add_out_of_bag(
     n_trees, n_rows = rows.shape
     for tree in range(n_trees):
         own, found = shifted(address(rows), tree * n_rows), shifted(address(leaves), tree * n_rows)
-        _add(forest, tree, own, found, np.int64(sizes[tree]), 1.0, address(totals))
+        _add(forest, tree, own, found, sizes[tree], 1.0, address(totals))
         for index in range(sizes[tree]):
             address(times)[own[index]] += 1
 
@@ -157,7 +157,7 @@ def permute_variables(
     n_trees, n_rows = rows.shape
     stand_ins, found = address(room), shifted(address(room), n_rows)
     for tree in range(n_trees):
-        size, own = np.int64(sizes[tree]), shifted(address(rows), tree * n_rows)
+        size, own = sizes[tree], shifted(address(rows), tree * n_rows)
         if size == 0:
             continue
         stream = shifted(address(streams), tree * STREAM_LENGTH)

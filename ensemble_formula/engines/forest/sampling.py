@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ...errors import EnsembleFormulaError
 from . import native_sampling as native
 from .forest import Integers, Reals, read_only
 from .native_random import STREAM_LENGTH, seed_streams
@@ -64,6 +65,45 @@ class Sampler:
         # ranger shuffles with a copy, so the tree's own stream stays where it is.
         native.shuffle_each(streams.copy(), rows)
         return np.ascontiguousarray(rows[:, :size])
+
+
+def make_sampler(
+    y: Reals, settings: Settings, weights: Reals | None, case_weights: Reals | None
+) -> Sampler:
+    return Sampler(settings, len(y), case_weights, _strata(y, settings, weights))
+
+
+def class_order(y: Reals, settings: Settings) -> Integers:
+    """The classes in the order that settles ties: ranger's is that of first appearance."""
+    classes = np.arange(settings.n_classes, dtype=np.int32)
+    if settings.mtry is None or not settings.n_classes:
+        return classes
+    first_rows = np.full(settings.n_classes, len(y))
+    np.minimum.at(first_rows, y.astype(np.intp), np.arange(len(y)))
+    return classes[first_rows.argsort(kind="stable")]
+
+
+def _strata(
+    y: Reals, settings: Settings, weights: Reals | None
+) -> tuple[tuple[Integers, int], ...]:
+    """The groups of rows that are sampled apart, with their sample sizes; none for all as one."""
+    # A sample of weightless rows would leave a tree with nothing to predict.
+    usable = np.ones(len(y), bool) if weights is None else weights > 0
+    if settings.class_sample_sizes is not None:
+        sizes = settings.class_sample_sizes
+        groups = [(usable & (y == label), sizes[label]) for label in class_order(y, settings)]
+    elif settings.sample_size is not None and not usable.all():
+        groups = [(usable, settings.sample_size)]
+    else:
+        return ()
+    strata = tuple(
+        (np.flatnonzero(mask).astype(np.int32), size if settings.replace else min(size, count))
+        for mask, size in groups
+        if size > 0 and (count := int(mask.sum()))
+    )
+    if not strata:
+        raise EnsembleFormulaError("No rows would be drawn. Raise the classes' sample sizes.")
+    return strata
 
 
 def draw_pools(streams: Streams, settings: Settings, n_variables: int) -> Integers:
