@@ -24,6 +24,7 @@ class Expansion:
 
     variables: tuple[Node, ...]
     labels: tuple[str, ...]
+    labels_in_terms: tuple[str, ...]
     terms: tuple[tuple[int, ...], ...]
     offsets: tuple[int, ...]
     intercept: bool
@@ -51,7 +52,11 @@ def expand(left: Node | None, right: Node, dot: Sequence[str]) -> Expansion:
     kept = [tuple(sorted(term)) for term in terms if term.isdisjoint(offsets)]
     return Expansion(
         variables=tuple(expander.variables),
-        labels=tuple(expander.positions),
+        labels=tuple(
+            label if isinstance(node, Name) else deparse(node)
+            for label, node in zip(expander.positions, expander.variables, strict=True)
+        ),
+        labels_in_terms=tuple(expander.positions),
         terms=tuple(sorted(kept, key=len)),
         offsets=tuple(sorted(offsets)),
         intercept=expander.intercept,
@@ -69,7 +74,7 @@ class _Expander:
         self.steps_left = MAX_STEPS
 
     def variable(self, node: Node) -> frozenset[int]:
-        position = self.positions.setdefault(deparse(node), len(self.variables))
+        position = self.positions.setdefault(deparse(node, "term"), len(self.variables))
         if position == len(self.variables):
             self.variables.append(node)
             self.steps_left += 100  # the limit is on multiplying, not on wide tables

@@ -136,7 +136,7 @@ def _poly(
         key = f"recurrence{position}"
         if key not in memory:
             memory[key] = _learn_polynomials(data, highest)
-        bases.append(_polynomials(data, np.asarray(memory[key])))
+        bases.append(_polynomials(data, memory[key]))
     # Every choice of degrees that sums to at most the highest, with the first varying fastest.
     choices: list[tuple[int, ...]] = [()]
     for _ in inputs:
@@ -222,7 +222,7 @@ def _bs(
     order, full = count(degree, "degree", 3, 1, MAX_DEGREE), switch(intercept, "intercept")
     if not memory:
         memory["knots"] = _learn_knots(data, df, knots, boundary_knots, order + full)
-    basis = _b_splines(np.asarray(memory["knots"]), order, intercept=full)(data)
+    basis = _b_splines(memory["knots"], order, intercept=full)(data)
     return columns(_keep_infinite(basis, data))
 
 
@@ -238,8 +238,8 @@ def _ns(
     data, full = _one_column(x), switch(intercept, "intercept")
     if not memory:
         memory["knots"] = _learn_knots(data, df, knots, boundary_knots, 1 + full)
-    boundary = np.asarray(memory["knots"])[[0, -1]]
-    splines = _b_splines(np.asarray(memory["knots"]), 3, intercept=full)
+    boundary = memory["knots"][[0, -1]]
+    splines = _b_splines(memory["knots"], 3, intercept=full)
     # Keep the combinations with no curvature at the boundary, and go on straight from there.
     splines.c = splines.c @ np.linalg.qr(splines(boundary, 2).T, mode="complete")[0][:, 2:]
     clipped = np.clip(data, *boundary)

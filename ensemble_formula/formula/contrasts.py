@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -85,7 +86,7 @@ def named_contrast(name: str) -> Contrast:
     return Contrast(kind)
 
 
-def chosen_contrast(choice: object, label: str, levels: tuple[str, ...]) -> Contrast:
+def chosen_contrast(choice: Any, label: str, levels: tuple[str, ...]) -> Contrast:
     """Read one entry of `contrasts=`: a name, or a matrix with a row per level."""
     if isinstance(choice, str):
         return named_contrast(choice)

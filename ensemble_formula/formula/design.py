@@ -95,9 +95,9 @@ class Design:
 
     def evaluate(self, table: object, *, response: bool = False, predictors: bool = True) -> Frame:
         """Replay the design on new data. Every row is kept, with its gaps."""
-        table = as_table(table)
+        rows = as_table(table)
         wanted = (self.columns if predictors else {}) | (self.response_columns if response else {})
-        evaluator = self._evaluator(table, wanted)
+        evaluator = self._evaluator(rows, wanted)
         values: tuple[Array, ...] = ()
         outcome = offset = None
         if response and self.response is not None:
@@ -105,7 +105,7 @@ class Design:
         if predictors:
             values = tuple([_replay(variable, evaluator) for variable in self.variables])
             offset = total_offset([_replay(variable, evaluator) for variable in self.offsets])
-        return Frame(self, table, np.arange(len(table), dtype=np.int64), values, outcome, offset)
+        return Frame(self, rows, np.arange(len(rows), dtype=np.int64), values, outcome, offset)
 
     def _evaluator(self, table: pd.DataFrame, wanted: dict[str, Column]) -> Evaluator:
         if lacking := [name for name in self.function_names if name not in self.functions]:

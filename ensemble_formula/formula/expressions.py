@@ -102,7 +102,7 @@ class Evaluator:
                 if spelling == "NA":
                     return Vector("boolean", np.full(1, np.nan), per_row=False)
                 vector = constant(value)
-                vector.whole = vector.kind == "number" and (spelling or "").endswith("L")
+                vector.whole = node.integer
                 return vector
             case Group(inner):
                 return self._value(inner)
@@ -137,7 +137,7 @@ class Evaluator:
             return _bind_columns(node, arguments)
         if not signature(name).learns:
             return call_builtin(name, arguments, {})
-        key = deparse(node, exact=True)
+        key = deparse(node, "exact")
         memory = self.memories.get(key, {})
         value = call_builtin(name, arguments, memory)
         if memory:
@@ -185,10 +185,11 @@ def _coding_arguments(node: Call) -> tuple[tuple[str | None, Node], ...]:
             # R's contr.sum(3) repeats the number of levels; patsy's Treatment(3) names a level.
             if not argument.function.startswith("contr."):
                 arguments += [(key or "reference", value) for key, value in argument.arguments]
+            elif "treatment" in argument.function:
+                options = [(key or "base", value) for key, value in argument.arguments[1:]]
+                arguments += options or [("base", Constant(1.0))]
             else:
                 arguments += argument.arguments[1:]
-        elif isinstance(argument, Constant) and isinstance(argument.value, str):
-            arguments.append(("contr", Constant(argument.value.removeprefix("contr."))))
         else:
             arguments.append(("contr", argument))
     return tuple(arguments)

@@ -41,7 +41,7 @@ def _remembered(factor: Vector, memory: Memory) -> Vector:
     if "levels" not in memory:
         memory["levels"] = factor.labels
         return factor
-    levels = tuple(map(str, memory["levels"]))
+    levels = memory["levels"]
     codes = known_codes(factor, levels, "The factor")
     return replace(factor, data=codes, labels=levels, level_values=levels)
 
@@ -114,7 +114,7 @@ def _level_position(factor: Vector, level: Vector, argument: str) -> int:
     names = strings(level, argument)
     if len(names) != 1 or names[0] not in factor.labels:
         raise EnsembleFormulaError(
-            f"'{argument}' must be one of the levels {listing(factor.labels)}, not {listing(names)}."
+            f"'{argument}' must be one of {listing(factor.labels)}, not {listing(names)}."
         )
     return factor.labels.index(names[0])
 
@@ -145,8 +145,7 @@ def _coded_factor(
     if contr is None and base is None and reference is None:
         return factor
     name = "treatment" if contr is None else "".join(strings(contr, "contr"))
-    # R names the columns by position once it has called a contr.* function itself.
-    contrast = replace(named_contrast(name), numbered=name.startswith("contr.") or base is not None)
+    contrast = replace(named_contrast(name), numbered=base is not None)  # as R names them
     if reference is not None:
         if reference.kind == "number" and x.coded and not _names_level(reference, factor):
             base = replace(reference, data=reference.data + 1)  # patsy counts from 0
@@ -262,7 +261,7 @@ def _cut(
     if len(fixed(breaks, "breaks").data) == 1:
         if "breaks" not in memory:
             memory["breaks"] = _even_breaks(data, count(breaks, "breaks", 0, 2, MAX_CELLS))
-        ends = np.asarray(memory["breaks"])
+        ends = memory["breaks"]
     else:
         ends = np.sort(numbers(breaks))
     if not (ends[1:] > ends[:-1]).all():

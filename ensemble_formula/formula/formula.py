@@ -16,6 +16,7 @@ from ensemble_formula.formula.syntax import (
     Group,
     Name,
     Node,
+    Style,
     Unary,
     data_names,
     deparse,
@@ -57,7 +58,7 @@ class Formula:
         return parse_formula(self.text)
 
     def __str__(self) -> str:
-        return _write(*self.sides, exact=False)
+        return _write(*self.sides, "label")
 
     @property
     def response_label(self) -> str | None:
@@ -85,24 +86,24 @@ class Formula:
         # Terms cannot be simplified while it is unknown what `.` holds.
         if "." not in data_names(right):
             right = _simplified(expand(left, right, ()))
-        return Formula.parse(_write(left, right, exact=True))
+        return Formula.parse(_write(left, right, "exact"))
 
     def with_dot(self, columns: Sequence[str]) -> Formula:
         """This formula with `.` written out as the sum of `columns`."""
         left, right = self.sides
         total = joined("+", [Name(name) for name in columns] or [Constant(None, "NULL")])
         right = _ONE if right == DOT and not columns else replace_dot(right, total, in_calls=False)
-        return Formula(_write(left, right, exact=True))
+        return Formula(_write(left, right, "exact"))
 
 
 @lru_cache(maxsize=64)
 def _parse(text: str) -> Formula:
-    return Formula(_write(*parse_formula(text), exact=True))
+    return Formula(_write(*parse_formula(text), "exact"))
 
 
-def _write(left: Node | None, right: Node, *, exact: bool) -> str:
-    start = "~" if left is None else deparse(left, exact=exact) + " ~ "
-    return start + deparse(right, exact=exact)
+def _write(left: Node | None, right: Node, style: Style) -> str:
+    start = "~" if left is None else deparse(left, style) + " ~ "
+    return start + deparse(right, style)
 
 
 def _simplified(expansion: Expansion) -> Node:

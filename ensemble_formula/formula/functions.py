@@ -20,8 +20,13 @@ BUILTINS: dict[str, Callable[..., Vector]] = {
 _NUMPY_NAMES = {
     **{name: name for name in elementwise.MATHEMATICS},
     **{"arc" + name: "a" + name for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
-    **{"ceil": "ceiling", "absolute": "abs", "round": "round", "where": "ifelse"},
-    **{"minimum": "pmin", "maximum": "pmax", "isnan": "is.na"},
+    "ceil": "ceiling",
+    "absolute": "abs",
+    "round": "round",
+    "where": "ifelse",
+    "minimum": "pmin",
+    "maximum": "pmax",
+    "isnan": "is.na",
 }
 _PACKAGES = ("base", "stats", "splines")
 

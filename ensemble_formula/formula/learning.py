@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ensemble_formula.checks import known_arguments
 from ensemble_formula.errors import EnsembleFormulaError, EnsembleFormulaWarning, did_you_mean
 from ensemble_formula.formula.algebra import Expansion, expand
 from ensemble_formula.formula.contrasts import chosen_contrast
@@ -55,7 +56,7 @@ def learn(
     responses = [] if formula.sides[0] is None else [0]
     reader = TableReader(as_table(table))
     formula, expansion = _expand(formula, _dot_columns(formula, reader, exclude, dot))
-    nodes, labels = expansion.variables, expansion.labels
+    nodes, labels, in_terms = expansion.variables, expansion.labels, expansion.labels_in_terms
     terms = _terms_without_response(expansion, responses)
     predictors = sorted({i for term in terms for i in term})
     required = [*responses, *expansion.offsets]
@@ -94,7 +95,7 @@ def learn(
         response=response,
         variables=_with_contrasts(variables, contrasts, reader),
         terms=tuple(
-            Term(":".join([labels[i] for i in term]), tuple([place[i] for i in term]))
+            Term(":".join([in_terms[i] for i in term]), tuple([place[i] for i in term]))
             for term in terms
         ),
         intercept=expansion.intercept,
@@ -109,6 +110,7 @@ def learn(
     return Frame(design, reader.table, rows, tuple([v.data for v in settled]), outcome, offset)
 
 
+@known_arguments
 def model_matrix(
     formula: str | Formula,
     data: object,
@@ -225,7 +227,7 @@ def _settled(vector: Vector, original: Vector) -> Vector:
 
 def _variable(node: Node, label: str, vector: Vector) -> Variable:
     column = node.name if isinstance(node, Name) else None
-    source = deparse(node, exact=True) if column is None else None
+    source = deparse(node, "exact") if column is None else None
     if not vector.coded:
         return Variable(label, column, source, suffixes=vector.suffixes)
     return Variable(

@@ -101,8 +101,8 @@ class _Parser:
         """Move on by one token, and return the one left behind."""
         passed = self.token
         found = _TOKEN.match(self.text, self.position)
-        assert found is not None and found.lastgroup is not None  # the pattern matches anything
-        kind = found.lastgroup
+        assert found is not None  # the pattern matches anything
+        kind = str(found.lastgroup)
         self.token = _Token(kind, "^" if found[kind] == "**" else found[kind], found.start(kind))
         self.position = found.end()
         return passed
@@ -186,7 +186,8 @@ class _Parser:
         match arguments:  # patsy's way to quote a name
             case [(None, Constant(str(name)))]:
                 return Name(name)
-        self.fail('Q takes one column name in quotes: Q("body mass").', token)
+            case _:
+                self.fail('Q takes one column name in quotes: Q("body mass").', token)
 
     def argument(self, depth: int) -> tuple[str | None, Node]:
         node = self.expression(0, depth)

@@ -32,7 +32,7 @@ def _summary(
         if len(present) < data.size and not switch(na_rm, "na.rm"):
             raise EnsembleFormulaError("Some values are missing. Add na.rm = TRUE.")
         memory["value"] = np.array(statistic(present), np.float64, ndmin=1)
-    return Vector("number", np.asarray(memory["value"]), per_row=False)
+    return Vector("number", memory["value"], per_row=False)
 
 
 def _quantile(

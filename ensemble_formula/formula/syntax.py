@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +20,10 @@ class Constant:
 
     value: float | str | bool | None
     spelling: str | None = None
+
+    @property
+    def integer(self) -> bool:
+        return isinstance(self.value, float) and (self.spelling or "").endswith("L")
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +52,7 @@ class Group:
 
 
 Node: TypeAlias = Name | Constant | Call | Unary | Chain | Group
+Style: TypeAlias = Literal["label", "exact", "term"]
 
 DOT = Name(".")
 NAME_PATTERN = r"(?:[^\W\d_]|\.(?![0-9]))[\w.]*"
@@ -93,30 +98,34 @@ def number_text(value: float, *, exact: bool = False) -> str:
     return fixed if len(fixed) <= len(scientific) else scientific
 
 
-def deparse(node: Node, *, exact: bool = False) -> str:
-    """Write a tree as R does. With `exact`, numbers keep the digits beyond R's fifteen."""
+def deparse(node: Node, style: Style = "label") -> str:
+    """Write a tree as R does.
+
+    The "exact" style keeps a number's digits beyond R's fifteen. The "term" style writes `2L` as
+    `2`, as R does in the labels of terms though not in the names of columns.
+    """
     match node:
         case Name(name):
             return quote(name)
         case Constant(value, spelling):
-            if spelling is not None:
-                return spelling
-            if isinstance(value, float):
-                return number_text(value, exact=exact)
-            return _delimit(str(value), '"')
+            if isinstance(value, float) and (
+                spelling is None or (node.integer and style == "term")
+            ):
+                return number_text(value, exact=style == "exact")
+            return spelling or _delimit(str(value), '"')
         case Group(inner):
-            return f"({deparse(inner, exact=exact)})"
+            return f"({deparse(inner, style)})"
         case Unary(operator, operand):
-            return operator + deparse(operand, exact=exact)
+            return operator + deparse(operand, style)
         case Chain(first, rest):
-            parts = [deparse(first, exact=exact)]
+            parts = [deparse(first, style)]
             for operator, operand in rest:
                 parts.append(operator if operator in _UNSPACED else f" {operator} ")
-                parts.append(deparse(operand, exact=exact))
+                parts.append(deparse(operand, style))
             return "".join(parts)
         case Call(function, arguments):
             parts = [
-                ("" if name is None else f"{quote(name)} = ") + deparse(argument, exact=exact)
+                ("" if name is None else f"{quote(name)} = ") + deparse(argument, style)
                 for name, argument in arguments
             ]
             written = "::".join(quote(part) for part in function.split("::"))

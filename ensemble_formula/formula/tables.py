@@ -46,7 +46,7 @@ class Column:
 
 
 _PLAIN_COLUMNS = {
-    (kind, whole): Column(cast(ColumnKind, kind), whole=whole)
+    (kind, whole): Column(kind, whole=whole)
     for kind in ("number", "text", "boolean", "date", "timestamp")
     for whole in (False, True)
 }
@@ -280,7 +280,7 @@ class TableReader:
         if len(self.positions) < len(self.names) and self.names.count(name) > 1:
             raise EnsembleFormulaError(f"Several columns are named {name!r}. Rename or drop one.")
         # A Series for each column would cost ten times as much as all else on small tables.
-        return self.table._get_column_array(position)  # type: ignore[operator]
+        return self.table._get_column_array(position)
 
     def read(self, name: str) -> Vector:
         if name not in self.vectors:

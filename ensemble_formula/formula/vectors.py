@@ -18,8 +18,9 @@ Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.float64]
 Level: TypeAlias = str | bool | int | float
 Kind: TypeAlias = Literal["number", "boolean", "date", "timestamp", "text", "factor"]
-# What one call learned from the training data, such as the centre of `scale(x)`.
-Memory: TypeAlias = dict[str, Floats | tuple[str, ...]]
+# What one call learned from the training data, such as the centre of `scale(x)`: arrays
+# of floats, and tuples of level names.
+Memory: TypeAlias = dict[str, Any]
 
 SECONDS_PER_DAY = 86_400
 _SYMBOL_ORDER = "\t\n\v\f\r _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"
