@@ -1,0 +1,81 @@
+"""Excel and OpenDocument workbooks, read by calamine."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from python_calamine import (
+    CalamineSheet,
+    CalamineWorkbook,
+    CellError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
+
+from ...checks import check_choice, check_count
+from ...formula.vectors import listing
+from ..reading import Block, Reading, Source
+from .grid import Record, decimal_mark, find_layout, record_blocks, take_head
+
+
+def open_source(path: Path, extension: str, reading: Reading) -> Source:
+    with (
+        reading.as_a("a workbook"),
+        path.open("rb") as file,
+        CalamineWorkbook.from_filelike(file) as book,
+    ):
+        sheet = _choose_sheet(book, reading)
+        grid: list[list[Any]] = sheet.to_python(preserve_errors=True)
+        top, left = sheet.start or (0, 0)
+        # A label merged down several rows holds for each of them, but is stored only in the first.
+        for (first, column), (last, last_column) in sheet.merged_cell_ranges or ():
+            if column == last_column and first >= top and 0 <= column - left < sheet.width:
+                for cells in grid[first - top + 1 : last - top + 1]:
+                    cells[column - left] = grid[first - top][column - left]
+
+    def records(after: int, mark: str) -> Iterator[Record]:
+        for row, cells in islice(enumerate(grid, top + 1), max(after - top, 0), None):
+            yield row, [_as_text(cell, mark) for cell in cells]
+
+    head = take_head(records(reading.skip or 0, "."))
+    layout = find_layout(head, reading)
+    body = (grid[row - top - 1] for row, _ in head if row > layout.above)
+    decimal = decimal_mark((each for row in body for each in row if isinstance(each, str)), reading)
+
+    def blocks(positions: Sequence[int], size: int | None) -> Iterator[Block]:
+        return record_blocks(records(layout.above, decimal.mark), layout, size, reading)
+
+    return Source(layout.names, blocks, layout.row_names, decimal=decimal)
+
+
+def _choose_sheet(book: CalamineWorkbook, reading: Reading) -> CalamineSheet:
+    """The sheet asked for, or else the first that is visible and has the shape of a table."""
+    names, wanted = book.sheet_names, reading.sheet
+    if isinstance(wanted, str) and (wanted in names or not wanted.isdecimal()):
+        return book.get_sheet_by_name(check_choice("sheet", wanted, names))
+    if wanted is not None:
+        number = int(wanted) if isinstance(wanted, str) else wanted
+        return book.get_sheet_by_index(check_count("sheet", number, most=len(names)) - 1)
+    sheets = [
+        book.get_sheet_by_name(each.name)
+        for each in book.sheets_metadata
+        if each.typ == SheetTypeEnum.WorkSheet and each.visible == SheetVisibleEnum.Visible
+    ]
+    used = [sheet for sheet in sheets if sheet.height] or [book.get_sheet_by_index(0)]
+    chosen = next((sheet for sheet in used if sheet.height > 1 and sheet.width > 1), used[0])
+    if others := [sheet.name for sheet in used if sheet is not chosen]:
+        reading.warn(
+            f"sheet {chosen.name!r} is read, and not {listing(others)}. To choose, pass "
+            f"{reading.option('sheet', chosen.name)} or another name."
+        )
+    return chosen
+
+
+def _as_text(cell: object, mark: str) -> str:
+    """A cell as it would stand in a CSV file, with every digit, so that both are read alike."""
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0").replace(".", mark)
+    if isinstance(cell, bool):
+        return str(cell).upper()
+    return cell.value if isinstance(cell, CellError) else str(cell)
