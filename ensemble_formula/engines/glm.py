@@ -38,6 +38,15 @@ class Problem:
         """The same problem with only some of the columns."""
         return replace(self, x=self.x[:, columns])
 
+    def working_weights(self, coefficients: Floats | None) -> Floats:
+        """The weights of an iteration that starts from these coefficients, or from the response."""
+        family = self.family
+        if coefficients is None:
+            eta = family.starting_predictor(self.y, self.weights)
+        else:
+            eta = self.x @ coefficients + self.offset
+        return _weights(self, family.mean(eta), family.slope(eta))
+
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
@@ -55,8 +64,8 @@ class Outcome:
     iterations: int
     converged: bool
     at_boundary: bool
-    last_step: Floats
-    """(p,): how far the last iteration moved each coefficient."""
+    weighted_at: Floats | None
+    """(p,): the coefficients that the last step started from, unless it was the first."""
 
 
 class _Point(NamedTuple):
@@ -103,10 +112,11 @@ def diverging_columns(problem: Problem, outcome: Outcome) -> NDArray[np.bool_]:
     no row away from its response: going on in that direction would improve the fit for ever.
     """
     none = np.zeros(problem.x.shape[1], dtype=bool)
-    if not problem.family.has_unreachable_means:
+    if not problem.family.has_unreachable_means or outcome.weighted_at is None:
         return none
+    step = np.nan_to_num(outcome.solution.coefficients) - outcome.weighted_at
     counted = problem.weights > 0
-    moves = problem.x @ outcome.last_step
+    moves = problem.x @ step
     largest = np.abs(moves[counted & ~problem.family.saturated(outcome.mu)]).max(initial=0.0)
     if largest < _SEPARATING_STEP:
         return none
@@ -115,7 +125,7 @@ def diverging_columns(problem: Problem, outcome: Outcome) -> NDArray[np.bool_]:
     wrong_way = ((moves > slack) & ~may_rise) | ((moves < -slack) & (problem.y != 0))
     if wrong_way[counted].any():
         return none
-    return np.abs(outcome.last_step) * np.abs(problem.x).max(axis=0) > 10 * slack
+    return np.abs(step) * np.abs(problem.x).max(axis=0) > 10 * slack
 
 
 def _iterate(problem: Problem, point: _Point, previous: Floats | None) -> Outcome:
@@ -134,24 +144,27 @@ def _iterate(problem: Problem, point: _Point, previous: Floats | None) -> Outcom
             reached = _evaluate(problem, problem.x @ coefficients + problem.offset)
         change = abs(reached.deviance - point.deviance) / (abs(reached.deviance) + 0.1)
         converged = change < problem.epsilon
-        step = np.zeros_like(coefficients) if previous is None else coefficients - previous
-        point, previous = reached, coefficients
+        point, before, previous = reached, previous, coefficients
     solution = replace(solution, coefficients=np.where(solution.kept, coefficients, np.nan))
     eta, mu, deviance = point
     return Outcome(
-        solution, eta, mu, working_weights, deviance, iterations, converged, at_boundary, step
+        solution, eta, mu, working_weights, deviance, iterations, converged, at_boundary, before
     )
 
 
 def _newton_step(problem: Problem, point: _Point) -> tuple[Solution, Floats]:
     slope = problem.family.slope(point.eta)
     with np.errstate(all="ignore"):
-        weights = problem.weights * slope * slope / problem.family.variance(point.mu)
+        weights = _weights(problem, point.mu, slope)
         response = point.eta - problem.offset + (problem.y - point.mu) / slope
     if not (np.isfinite(weights).all() and np.isfinite(response).all()):
         raise _no_valid_coefficients(problem.family)
     tolerance = min(RANK_TOLERANCE, problem.epsilon / 1000)
     return least_squares(problem.x, response, weights, tolerance), weights
+
+
+def _weights(problem: Problem, mu: Floats, slope: Floats) -> Floats:
+    return problem.weights * slope * slope / problem.family.variance(mu)
 
 
 def _evaluate(problem: Problem, eta: Floats) -> _Point:

@@ -122,6 +122,15 @@ class Family:
             return np.clip(mu, EPSILON, 1 - EPSILON)
         return np.maximum(mu, EPSILON) if self.link == "log" else mu
 
+    def mean_range(self, eta: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+        """The least and greatest mean over linear predictors `low` to `high`, around `eta`."""
+        if self.link in ("inverse", "1/mu^2", "sqrt"):
+            # These links turn at 0, and the limits must stay on the side of the estimate.
+            low = np.where(eta > 0, np.maximum(low, 0.0), low)
+            high = np.where(eta < 0, np.minimum(high, -0.0), high)
+        first, second = self.mean(low), self.mean(high)
+        return np.minimum(first, second), np.maximum(first, second)
+
     def slope(self, eta: Floats) -> Floats:
         """The derivative of the mean by the linear predictor."""
         if self.link == "logit":
@@ -150,6 +159,10 @@ class Family:
     def deviance(self, y: Floats, mu: Floats, weights: Floats) -> float:
         """Twice the distance in log-likelihood from a perfect fit, at unit dispersion."""
         return float(self.statsmodels.deviance(y, mu, weights))
+
+    def pearson_residuals(self, y: Floats, mu: Floats, weights: Floats) -> Floats:
+        """Each row's error over its standard deviation at unit dispersion."""
+        return (y - mu) * np.sqrt(weights / self.variance(mu))
 
     def deviance_residuals(self, y: Floats, mu: Floats, weights: Floats) -> Floats:
         """The signed roots of each row's share of the deviance."""

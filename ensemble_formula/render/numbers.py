@@ -34,8 +34,8 @@ def format_numbers(values: Iterable[float], digits: int = 7, scipen: int = 0) ->
 
 
 def format_general(value: float, digits: int) -> str:
-    """Write a number in C's `%g` style, as R's `formatC` does by default."""
-    return f"{value:.{digits}g}" if math.isfinite(value) else _non_finite(value)
+    """Write a number in C's `%g` style, padded to `digits` and a point, as R's `formatC` does."""
+    return f"{value:{digits + 1}.{digits}g}" if math.isfinite(value) else _non_finite(value)
 
 
 def format_p_values(values: Iterable[float], digits: int = 5, scipen: int = 0) -> list[str]:

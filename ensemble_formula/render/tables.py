@@ -85,10 +85,8 @@ def anova_block(table: pd.DataFrame, digits: int = 5, scipen: int = 0) -> Table:
             cells = format_p_values(values, _test_digits(digits), scipen)
         elif heading in ("F", "F value", "Chisq"):
             cells = _statistic_cells(values, digits, scipen)
-        elif heading.startswith(("Sum ", "Mean ", "Deviance")) or heading.endswith("Df"):
-            cells = format_numbers(zap_small(values, digits), digits, scipen)
         else:
-            cells = format_numbers(values, digits, scipen)
+            cells = format_numbers(zap_small(values, digits), digits, scipen)
         shown = ["" if math.isnan(x) else cell for x, cell in zip(values, cells, strict=True)]
         columns.append((heading, shown))
     return _starred_block(table.index.tolist(), columns, p_values)

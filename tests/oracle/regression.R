@@ -97,7 +97,10 @@ glm_cases <- list(
   case("airquality", "Ozone ~ Wind + Temp", family = "Gamma", cluster = "~Month"),
   case("cars", "dist ~ speed", family = "Gamma", link = "identity", weights = "speed"),
   case("trees", "Volume ~ Girth", family = "inverse.gaussian", link = "log"),
-  case("mtcars", "mpg ~ wt", family = "inverse.gaussian")
+  case("mtcars", "mpg ~ wt", family = "inverse.gaussian"),
+  case("quine", "Days ~ Eth + Age", family = "quasi", link = "log", variance = "mu"),
+  case("trees", "Volume ~ Girth", family = "quasi", link = "sqrt", variance = "mu^2"),
+  case("mtcars", "am ~ wt", family = "quasi", link = "logit", variance = "mu(1-mu)")
 )
 
 fit_case <- function(case, fitter) {
@@ -108,7 +111,8 @@ fit_case <- function(case, fitter) {
   }
   if (!is.null(given$na_action)) call$na.action <- as.name(paste0("na.", given$na_action))
   if (!is.null(given$contrasts)) call$contrasts <- given$contrasts
-  if (!is.null(given$family)) call$family <- as.call(c(as.name(given$family), given$link))
+  if (!is.null(given$family)) call$family <- as.call(c(as.name(given$family), given$link,
+                                                      variance = given$variance))
   assign(case$table, load_table(case$table), globalenv())
   eval(call, globalenv())
 }
@@ -138,9 +142,13 @@ describe <- function(case, fitter) {
          rstandard = rstandard(fit), rstudent = rstudent(fit)),
     sapply(types, function(type) residuals(fit, type), simplify = FALSE)
   )
-  # sandwich counts rows of zero weight in some of its corrections and not in others.
-  robust <- if (length(counted) == length(used) && max(hatvalues(fit)) < 1 - 1e-8) {
-    complete <- update(fit, na.action = na.omit)
+  # R counts rows of zero weight in some places (BIC of a glm, drop1, sandwich) and not in others.
+  # They should never count, so those answers come from a fit without them.
+  complete <- update(fit, na.action = na.omit)
+  if (length(counted) < length(used)) {
+    complete <- eval(bquote(update(complete, subset = .(counted))))
+  }
+  robust <- if (max(hatvalues(fit)) < 1 - 1e-8) {
     c(sapply(paste0("HC", 0:3), function(type) sandwich::vcovHC(complete, type), simplify = FALSE),
       if (!is.null(case$cluster)) {
         setNames(list(sandwich::vcovCL(complete, as.formula(case$cluster))), case$cluster)
@@ -150,29 +158,32 @@ describe <- function(case, fitter) {
     list(confidence = as_table(predict(fit, new, interval = "confidence")),
          prediction = as_table(predict(fit, new, interval = "prediction", level = 0.9)))
   }
-  test <- if (linear || !fit$family$family %in% c("binomial", "poisson")) "F" else "Chisq"
   link <- predict(fit, new, se.fit = TRUE)
   response <- predict(fit, new, type = "response", se.fit = TRUE)
   c(case, list(
     names = I(names(coef(fit))), coefficients = I(unname(coef(fit))),
-    tidy = as_table(broom::tidy(fit)), glance = as.list(broom::glance(fit)),
+    tidy = as_table(broom::tidy(fit)), glance = as.list(broom::glance(complete)),
     augment = as_table(or_null({
       added <- as.data.frame(broom::augment(update(fit, na.action = na.omit)))
       added[match(rows, used), setdiff(grep("^[.]", names(added), value = TRUE), ".rownames")]
     })),
     vcov = unname(vcov(fit)), robust = lapply(robust, unname),
     confint = or_null(unname(rbind(confint(fit)))), iterations = fit$iter,
-    log_likelihood = as.numeric(logLik(fit)), aic = AIC(fit), bic = BIC(fit),
+    log_likelihood = as.numeric(logLik(fit)), aic = AIC(fit), bic = BIC(complete),
     summary = printed(summary(fit)), print = printed(fit),
     summary_6_digits = I(local({
-      old <- options(scipen = 10)
+      old <- options(scipen = 3)
       on.exit(options(old))
       capture.output(print(summary(fit), digits = 6))
     })),
     anova = with_text(anova(fit)),
-    anova_2 = with_text(or_null(car::Anova(fit, type = 2))),
+    anova_2 = if (length(labels(terms(fit)))) with_text(car::Anova(fit, type = 2)),
+    anova_2_f = if (!linear && length(labels(terms(fit)))) {
+      as_table(car::Anova(complete, test.statistic = "F"))
+    },
     anova_3 = with_text(or_null(car::Anova(fit, type = 3))),
-    drop1_test = test, drop1 = with_text(drop1(fit, test = test)),
+    drop1 = sapply(c("none", "F", "Chisq"), function(test) with_text(drop1(complete, test = test)),
+                   simplify = FALSE),
     rows = I(as.integer(rows) - 1), reported_rows = length(residuals(fit)),
     per_row = lapply(per_row, function(values) I(unname(values[rows]))),
     link = list(fit = unname(link$fit), se_fit = unname(link$se.fit)),
@@ -234,6 +245,12 @@ save_answers(list(
               family = "poisson"),
     selection("trees", "Volume ~ Girth * Height", family = "Gamma", link = "log")
   ),
+  degenerate = lapply(list(
+    case("mtcars", "mpg ~ wt", subset = "disp < 76"),
+    case("mtcars", "mpg ~ 0"),
+    case("mtcars", "mpg ~ 0 + offset(qsec)"),
+    case("mtcars", "mpg ~ wt + hp + qsec", subset = "disp < 79")
+  ), function(case) c(case, list(summary = printed(summary(fit_case(case, "lm")))))),
   separated = lapply(list(
     case("iris", "Species == \"setosa\" ~ Petal.Length", family = "binomial"),
     case("mtcars", "vs ~ factor(cyl)", family = "binomial"),

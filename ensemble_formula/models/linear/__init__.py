@@ -1,0 +1,1 @@
+"""Linear and generalised linear models, and the tests and searches that compare them."""

@@ -1,0 +1,142 @@
+"""Robust and clustered covariances of coefficients, with the defaults of R's sandwich package."""
+
+from functools import reduce
+from itertools import combinations
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from ...checks import check_choice
+from ...engines.linear import Floats
+from ...errors import EnsembleFormulaError
+from ...formula import Formula
+from ..training import Functions, Training, row_values
+from .influence import Influence
+from .terms import formula_terms
+
+# None or "classical"; "HC0" to "HC3"; "~ firm" or "~ firm + year"; one cluster label per row of
+# the table; or the covariance matrix itself.
+Vcov: TypeAlias = str | ArrayLike | None
+Codes: TypeAlias = NDArray[np.intp]
+
+_NAMES = ("classical", "HC0", "HC1", "HC2", "HC3")
+_MOST_CLUSTERINGS = 6
+
+
+def is_classical(vcov: Vcov) -> bool:
+    return vcov is None or (isinstance(vcov, str) and vcov == "classical")
+
+
+def describe(vcov: Vcov) -> str:
+    """What kind of standard errors these are, to follow "Standard errors: "."""
+    if vcov is None:
+        return "classical"
+    if isinstance(vcov, str):
+        return f"clustered by {vcov.strip(' ~')}" if "~" in vcov else vcov
+    return "clustered" if np.ndim(vcov) == 1 else "from the given covariance"
+
+
+def given_matrix(vcov: Any, names: list[str], kept: NDArray[np.bool_]) -> Floats:
+    """(rank, rank): a user's covariance, with or without rows for the aliased coefficients."""
+    estimated = [name for name, keep in zip(names, kept, strict=True) if keep]
+    if isinstance(vcov, pd.DataFrame) and vcov.index.tolist() != names:
+        if not set(estimated) <= set(vcov.index) & set(vcov.columns):
+            raise EnsembleFormulaError(
+                "The rows and columns of vcov must be named after the coefficients, as in "
+                'fit.vcov(). For clusters, name their columns: vcov="~ firm + year".'
+            )
+        vcov = vcov.loc[estimated, estimated]
+    matrix = np.asarray(vcov, dtype=float)
+    if matrix.shape == (len(names), len(names)):
+        return matrix[np.ix_(kept, kept)]
+    if matrix.shape != (len(estimated), len(estimated)):
+        raise EnsembleFormulaError(
+            f"vcov has shape {matrix.shape}, but the model has {len(names)} coefficients."
+        )
+    return matrix
+
+
+def sandwich(
+    vcov: Vcov, rows: Influence, training: Training, functions: Functions, *, linear: bool
+) -> Floats:
+    """(rank, rank): a covariance that does not assume equal, or independent, errors."""
+    from statsmodels.stats.sandwich_covariance import cov_cluster, cov_white_simple
+
+    counted = rows.weights > 0
+    n_rows = int(counted.sum())
+    # In the orthonormal basis, columns of very different scales lose no digits.
+    scores = rows.solution.whiten(rows.x)[counted]
+    scores *= rows.scores[counted, None]
+    parts = scores, rows.solution.inverse_triangle()
+    residual_df = rows.df_residual or np.nan
+    if isinstance(vcov, str) and "~" not in vcov:
+        kind = _check_name(vcov)
+        if kind in ("HC2", "HC3"):
+            scores /= _unexplained(rows, training, kind)[counted, None] ** (1 + (kind == "HC3"))
+        correction = n_rows / residual_df if kind == "HC1" else 1
+        return cov_white_simple(parts, use_correction=False) * correction
+
+    clusterings = _clusterings(vcov, training, functions, counted)
+    total = np.zeros((rows.solution.rank,) * 2)
+    # Rows that share clusters in two clusterings were counted twice, and so on in turn.
+    for size in range(1, len(clusterings) + 1):
+        for chosen in combinations(clusterings, size):
+            codes = reduce(_crossed, chosen)
+            count = codes.max() + 1
+            term = cov_cluster(parts, codes, use_correction=False) * count / (count - 1)
+            total += term if size % 2 else -term
+    return total * (n_rows - 1) / residual_df if linear else total
+
+
+def _check_name(vcov: str) -> str:
+    try:
+        return check_choice("vcov", vcov, _NAMES)
+    except EnsembleFormulaError as error:
+        raise EnsembleFormulaError(f'{error} To cluster by a column, write "~ column".') from None
+
+
+def _unexplained(rows: Influence, training: Training, kind: str) -> Floats:
+    if len(exact := np.flatnonzero(rows.leverage == 1)):
+        label = training.frame.table.index[training.frame.rows[exact[0]]]
+        raise EnsembleFormulaError(
+            f"{kind} is not defined, because row {label} has leverage 1: a coefficient rests on "
+            'that row alone. Use vcov="HC1", or drop the row.'
+        )
+    return np.sqrt(1 - rows.leverage)
+
+
+def _clusterings(
+    vcov: Vcov, training: Training, functions: Functions, counted: NDArray[np.bool_]
+) -> list[Codes]:
+    """For each way of clustering, a code from 0 for each row that counts."""
+    frame = training.frame
+
+    def codes_of(given: Vcov) -> Codes:
+        labels = row_values("vcov", given, frame.table, functions).iloc[frame.rows[counted]]
+        codes = pd.factorize(labels)[0]
+        name = given if isinstance(given, str) else "vcov"
+        if (codes < 0).any():
+            raise EnsembleFormulaError(
+                f"{name} is missing in {(codes < 0).sum()} of the model's rows, which therefore "
+                "have no cluster. Fill it in, or leave those rows out with subset=."
+            )
+        if codes.max() < 1:
+            raise EnsembleFormulaError(f"{name} has one value only; clustering needs two or more.")
+        return codes
+
+    if not isinstance(vcov, str):
+        return [codes_of(vcov)]
+    formula = Formula.parse(vcov)
+    terms = formula_terms(formula)
+    if formula.response_label is not None or not 1 <= len(terms) <= _MOST_CLUSTERINGS:
+        raise EnsembleFormulaError(
+            f"vcov must name 1 to {_MOST_CLUSTERINGS} cluster columns after the ~, as in "
+            f'"~ firm + year", not {vcov!r}.'
+        )
+    return [reduce(_crossed, map(codes_of, term)) for term in terms]
+
+
+def _crossed(first: Codes, second: Codes) -> Codes:
+    return pd.factorize(first * len(first) + second)[0]

@@ -1,0 +1,389 @@
+"""Generalised linear models, as R's `glm`."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ...checks import check_count, check_flag, check_share
+from ...engines.glm import Outcome, Problem, diverging_columns, fit_glm, fit_glm_from, null_deviance
+from ...engines.glm_families import FAMILY_LINKS, Family
+from ...engines.glm_profile import profile_interval
+from ...engines.linear import Floats
+from ...errors import EnsembleFormulaError, EnsembleFormulaWarning
+from ...formula import Frame
+from ...render.numbers import format_number, format_numbers, significant
+from ...render.summary import Summary
+from ..base import record
+from ..training import Training
+from .covariance import Vcov
+from .distributions import t_quantile
+from .glm_response import fractional_counts, read_family, response_and_weights, row_trials
+from .influence import Influence
+from .shared import (
+    LinearFit,
+    LinearSpec,
+    Refit,
+    Submodel,
+    print_settings,
+    with_binary_response,
+)
+
+
+def glm(formula: str, data: Any, family: str = "gaussian", **options: Any) -> GlmFit:
+    """Fit a generalised linear model. See `Glm` for the families and the options.
+
+    Separated data and a fit that does not converge give a warning, and a note in the summary.
+
+    >>> table = {"died": [0, 0, 1, 0, 1, 1], "dose": [1, 2, 3, 4, 5, 6]}
+    >>> fit = ef.glm("died ~ dose", table, family="binomial")
+    >>> fit.predict({"dose": [5]}, type="response").round(3).tolist()
+    [0.861]
+    """
+    return Glm(formula, family=family, **options).fit(data)
+
+
+@record
+class Glm(LinearSpec):
+    """A generalised linear model to fit later.
+
+    `family` is "gaussian", "binomial", "poisson", "Gamma", "inverse.gaussian", "quasibinomial",
+    "quasipoisson", or "quasi" with a `variance` such as "mu^2". The link is the family's default,
+    or `link`, or is written as in R: "binomial(link = 'probit')". `start` holds starting
+    coefficients; `epsilon` and `maxit` are R's convergence controls. Other options are `Lm`'s.
+
+    >>> ef.Glm("y ~ x", family="binomial(link = 'probit')")
+    Glm('y ~ x', family='binomial', link='probit')
+    """
+
+    name = "glm"
+
+    family: str = "gaussian"
+    link: str | None = None
+    variance: str | None = None
+    start: Sequence[float] | None = None
+    epsilon: float = 1e-8
+    maxit: int = 25
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        family = read_family(self.family, self.link, self.variance)
+        self._settle(
+            family=family.name,
+            link=None if family.link == FAMILY_LINKS[family.name][0] else family.link,
+            start=None if self.start is None else _check_start(self.start),
+            epsilon=check_share("epsilon", self.epsilon),
+            maxit=check_count("maxit", self.maxit),
+        )
+
+    def replace(self, **changes: Any) -> Glm:
+        """A copy with some options changed. As in R, another family brings its own link."""
+        defaults = {"link": None, "variance": None} if "family" in changes else {}
+        return super().replace(**(defaults | changes))
+
+    def prepare(self, data: Any, exclude: Collection[str] = (), **options: Any) -> Training:
+        training = super().prepare(data, exclude, **options)
+        return with_binary_response(training, as_classes=self._family().distribution == "binomial")
+
+    def fit(self, data: Any) -> GlmFit:
+        """Fit the model to a table, with a warning for each thing that went wrong."""
+        fit = self.fit_training(self.prepare(data))
+        for note in fit.notes:
+            warnings.warn(note, EnsembleFormulaWarning, stacklevel=4)
+        return fit
+
+    def fit_training(self, training: Training) -> GlmFit:
+        problem = self.problem(training)
+        outcome = self._solve(problem)
+        family, y, weights, mu = problem.family, problem.y, problem.weights, outcome.mu
+        df_residual = int(np.count_nonzero(weights)) - outcome.solution.rank
+        working = (y - mu) / family.slope(outcome.eta)
+        return GlmFit(
+            spec=self,
+            sample=training.sample(),
+            training=training,
+            solution=outcome.solution,
+            deviance=outcome.deviance,
+            df_residual=df_residual,
+            maximum_log_likelihood=family.log_likelihood(
+                y, mu, weights, row_trials(training), outcome.deviance
+            ),
+            null_deviance=null_deviance(problem, intercept=training.frame.design.intercept),
+            pearson_sum=float(outcome.working_weights @ working**2),
+            weighted_at=outcome.weighted_at,
+            iterations=outcome.iterations,
+            converged=outcome.converged,
+            notes=_notes(training, problem, outcome),
+        )
+
+    def problem(self, training: Training) -> Problem:
+        """These rows as the arrays that the iterations work on."""
+        frame, family = training.frame, self._family()
+        y, weights = response_and_weights(training, family)
+        offset = np.zeros(len(y)) if frame.offset is None else frame.offset
+        return Problem(frame.matrix(), y, weights, offset, family, self.epsilon, self.maxit)
+
+    def submodels(self, training: Training) -> Refit:
+        problem = self.problem(training)
+
+        def refit(columns: NDArray[np.bool_]) -> Submodel:
+            outcome = fit_glm(problem.with_columns(columns))
+            return Submodel(outcome.deviance, outcome.solution.rank)
+
+        return refit
+
+    def _family(self) -> Family:
+        return read_family(self.family, self.link, self.variance)
+
+    def _solve(self, problem: Problem) -> Outcome:
+        if self.start is None:
+            return fit_glm(problem)
+        if len(self.start) != problem.x.shape[1]:
+            raise EnsembleFormulaError(
+                f"start has {len(self.start)} values, but the model has {problem.x.shape[1]} "
+                "coefficients. Give one for each column of model_matrix(formula, data)."
+            )
+        return fit_glm_from(problem, np.array(self.start))
+
+
+@record
+class GlmFit(LinearFit):
+    """A fitted generalised linear model.
+
+    As in R, `predict` gives the linear predictor unless `type="response"`; a model of two classes
+    also has "class" and "prob". It takes `se_fit=True` and `interval="confidence"`.
+    """
+
+    spec: Glm
+    null_deviance: float
+    pearson_sum: float
+    # The coefficients that the last iteration took its weights from; None if it was the first.
+    weighted_at: Floats | None
+    iterations: int
+    converged: bool
+    notes: tuple[str, ...]
+
+    @cached_property
+    def family(self) -> Family:
+        """The family's `name` and `link`."""
+        return self.spec._family()
+
+    @property
+    def df_null(self) -> int:
+        return self.nobs - self.design.intercept
+
+    @property
+    def estimates_dispersion(self) -> bool:
+        return self.family.estimates_dispersion
+
+    @property
+    def dispersion(self) -> float:
+        if not self.estimates_dispersion:
+            return 1.0
+        return self.pearson_sum / self.df_residual if self.df_residual else math.nan
+
+    @property
+    def n_parameters(self) -> int:
+        return self.rank + self.family.likelihood_has_dispersion
+
+    def estimate(self, frame: Frame) -> Floats:
+        return self._estimates_at(self._linear_predictor(frame))
+
+    def summary(
+        self, digits: int | None = None, scipen: int = 0, *, vcov: Vcov = None, data: Any = None
+    ) -> Summary:
+        """R's summary, and a note on anything that went wrong."""
+        digits, scipen = print_settings(digits, scipen)
+        dispersion = format_number(self.dispersion, scipen=scipen)
+        deviances = format_numbers([self.null_deviance, self.deviance], max(5, digits + 1), scipen)
+        dfs = format_numbers([self.df_null, self.df_residual], scipen=99)
+        lines = [
+            f"\n(Dispersion parameter for {self.family.name} family taken to be {dispersion})\n",
+            f"    Null deviance: {deviances[0]}  on {dfs[0]}  degrees of freedom",
+            f"Residual deviance: {deviances[1]}  on {dfs[1]}  degrees of freedom",
+            *self._dropped_lines(),
+            f"AIC: {format_number(self.aic(), max(4, digits + 1), scipen)}\n",
+            f"Number of Fisher Scoring iterations: {self.iterations}\n",
+            *(f"Note: {note}\n" for note in self.notes),
+        ]
+        tests = self._test_blocks(digits, scipen, vcov, data)
+        return Summary(f"\nCall:\n{self.spec.call()}\n", *tests, "\n".join(lines))
+
+    def to_statsmodels(self, data: Any = None) -> Any:
+        """statsmodels' GLM results, at our coefficients, covariance and dispersion."""
+        from statsmodels.genmod.generalized_linear_model import GLM
+
+        training = self.rows(data)
+        problem, trials = self.spec.problem(training), row_trials(training)
+        counted = problem.weights > 0
+        x, weights = self._named_columns(training, counted), problem.weights[counted]
+        if trials is None:
+            y = pd.Series(problem.y[counted], x.index, name=self.response.label)
+        else:
+            y = pd.DataFrame(training.response[counted], x.index, ["successes", "failures"])
+            weights = weights / trials[counted]
+        offset = None if training.frame.offset is None else problem.offset[counted]
+        model = GLM(y, x, problem.family.statsmodels, offset=offset, var_weights=weights)
+        model.df_model, model.df_resid = self.rank - self.design.intercept, self.df_residual
+        results = model.fit(
+            self.solution.coefficients[self.solution.kept],
+            maxiter=0,
+            scale=self.dispersion,
+            use_t=self.estimates_dispersion,
+        )
+        inverse = self.solution.inverse_triangle()
+        results._results.normalized_cov_params = inverse @ inverse.T
+        results._results.converged = self.converged
+        results._results.fit_history["iteration"] = self.iterations
+        return results
+
+    def _mean(self, eta: Floats) -> Floats:
+        return self.family.mean(eta)
+
+    def _estimates_at(self, eta: Floats) -> Floats:
+        mu = self._mean(eta)
+        if self.classes is None:
+            return mu
+        mu = np.clip(mu, 0, 1)  # the log and identity links can leave the range on new rows
+        return np.column_stack([1 - mu, mu])
+
+    def _printed(self) -> Summary:
+        null, residual, aic = (
+            format_number(significant(each, 4))
+            for each in (self.null_deviance, self.deviance, self.aic())
+        )
+        lines = [
+            f"\nDegrees of Freedom: {self.df_null} Total (i.e. Null);  {self.df_residual} Residual",
+            *self._dropped_lines(),
+            f"Null Deviance:\t    {null} ",
+            f"Residual Deviance: {residual} \tAIC: {aic}",
+        ]
+        return Summary(f"\nCall:  {self.spec.call()}\n", *self._estimate_blocks(), "\n".join(lines))
+
+    def _statistics(self) -> dict[str, Any]:
+        null = {"null_deviance": self.null_deviance, "df_null": self.df_null}
+        return null | self._likelihood_statistics()
+
+    def _residuals(self, training: Training, kind: str | None = None) -> Floats:
+        y, weights = response_and_weights(training, self.family)
+        eta = self._linear_predictor(training.frame)
+        mu = self._mean(eta)
+        if kind == "response":
+            return y - mu
+        if kind == "working":
+            return (y - mu) / self.family.slope(eta)
+        if kind == "pearson":
+            return self.family.pearson_residuals(y, mu, weights)
+        return self.family.deviance_residuals(y, mu, weights)
+
+    def _influence(self, training: Training) -> Influence:
+        problem, family = self.spec.problem(training), self.family
+        y, weights = problem.y, problem.weights
+        eta = self._linear_predictor(training.frame, problem.x)
+        mu = self._mean(eta)
+        working_weights = problem.working_weights(self.weighted_at)
+        return Influence(
+            self.solution,
+            problem.x,
+            working_weights,
+            scores=working_weights * (y - mu) / family.slope(eta),
+            pearson=family.pearson_residuals(y, mu, weights),
+            deviance=family.deviance_residuals(y, mu, weights),
+            dispersion=self.dispersion,
+            df_residual=self.df_residual,
+        )
+
+    def _limits(self, columns: list[int], level: float, vcov: Vcov, data: Any) -> Floats:
+        if vcov is not None or not self.dispersion > 0:
+            return super()._limits(columns, level, vcov, data)
+        kept, errors = self.solution.kept, self._tests()[:, 1]
+        problem = self.spec.problem(self.rows(data)).with_columns(kept)
+        limits = np.full((len(columns), 2), np.nan)
+        for row, column in enumerate(columns):
+            if kept[column]:
+                limits[row] = profile_interval(
+                    problem,
+                    self.solution.coefficients[kept],
+                    int(kept[:column].sum()),
+                    std_error=errors[column],
+                    deviance=self.deviance,
+                    dispersion=self.dispersion,
+                    level=level,
+                )
+        return limits
+
+    def _prediction_types(self) -> tuple[str, ...]:
+        return ("link", "response", *(("class", "prob") if self.classes else ()))
+
+    def _prediction_options(self) -> tuple[str, ...]:
+        return ("se_fit",)
+
+    def _interval_kinds(self) -> tuple[str, ...]:
+        return ("confidence",)
+
+    def _predict(self, frame: Frame, kind: str, **options: Any) -> pd.Series | pd.DataFrame:
+        if check_flag("se_fit", options.get("se_fit", False)):
+            return self._interval(frame, kind, "confidence", 0.95, **options)[["fit", "se_fit"]]
+        eta = self._linear_predictor(frame, self._checked_matrix(frame))
+        if kind in ("class", "prob"):
+            return self._present(self._estimates_at(eta), kind)
+        return pd.Series(eta if kind == "link" else self._mean(eta))
+
+    def _interval(
+        self, frame: Frame, kind: str, interval: str, level: float, **options: Any
+    ) -> pd.DataFrame:
+        """Limits on the link scale, carried to the response's so that they stay in its range."""
+        if kind not in ("link", "response"):
+            raise EnsembleFormulaError('Intervals and se_fit need type="link" or type="response".')
+        x = self._checked_matrix(frame)
+        eta, errors = self._linear_predictor(frame, x), self._standard_errors_of(x)
+        margin = t_quantile(level, self.test_df) * errors
+        fit, low, high = eta, eta - margin, eta + margin
+        if kind == "response":
+            fit, errors = self._mean(eta), errors * np.abs(self.family.slope(eta))
+            low, high = self.family.mean_range(eta, low, high)
+        table = {"fit": fit, "lwr": low, "upr": high}
+        with_errors = check_flag("se_fit", options.get("se_fit", False))
+        return pd.DataFrame(table | {"se_fit": errors} if with_errors else table)
+
+
+def _check_start(start: Any) -> tuple[float, ...]:
+    values = np.atleast_1d(start)
+    if values.ndim > 1 or values.dtype.kind not in "iuf" or not np.isfinite(values).all():
+        raise EnsembleFormulaError(f"start must be one number per coefficient, not {start!r}.")
+    return tuple(values.astype(float).tolist())
+
+
+def _notes(training: Training, problem: Problem, outcome: Outcome) -> tuple[str, ...]:
+    """What a user must know before trusting the fit."""
+    family, notes = problem.family, []
+    diverging = np.flatnonzero(diverging_columns(problem, outcome))
+    if len(diverging):
+        names = [training.frame.design.column_names[column] for column in diverging]
+        listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+        notes.append(
+            "Separation: the predictors determine the response in some rows, so no finite "
+            f"estimate exists for {listed}, and the values and tests shown for them mean nothing. "
+            "Merge rare levels or drop terms, or test them with drop1."
+        )
+    elif family.has_unreachable_means and family.saturated(outcome.mu[problem.weights > 0]).any():
+        extreme = "probabilities of 0 or 1" if family.distribution == "binomial" else "rates of 0"
+        notes.append(f"Fitted {extreme} occurred. Look for separation or extreme predictors.")
+    if not outcome.converged:
+        remedy = "" if len(diverging) else " Raise maxit, or give starting values with start=."
+        notes.append(f"The fit did not converge in {outcome.iterations} iterations.{remedy}")
+    if outcome.at_boundary:
+        notes.append("Steps were cut short to keep the means valid; the fit may be on a boundary.")
+    if fractional_counts(training, family):
+        notes.append(
+            f"The {family.name} family expects whole counts and got fractions, so the likelihood "
+            f'and AIC are unreliable. Use family="quasi{family.name}".'
+        )
+    return tuple(notes)

@@ -1,0 +1,367 @@
+"""Linear regression, as R's `lm`."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ...checks import check_flag
+from ...engines.glm_families import normal_log_likelihood
+from ...engines.linear import Floats, least_squares, reduce_rows
+from ...errors import EnsembleFormulaError, EnsembleFormulaWarning
+from ...formula import Frame
+from ...render.numbers import (
+    format_general,
+    format_number,
+    format_p_values,
+    significant,
+    zap_small,
+)
+from ...render.summary import Summary, Table
+from ...render.tables import vector_block
+from ..base import record
+from ..training import RowValues, Training, row_weights
+from .covariance import Vcov, is_classical
+from .distributions import f_tail, t_quantile
+from .influence import Influence
+from .shared import (
+    LinearFit,
+    LinearSpec,
+    Refit,
+    Submodel,
+    print_settings,
+    row_weights_of,
+    with_binary_response,
+)
+
+_FEW_RESIDUAL_DF = 5  # with no more than these, R lists every residual
+_ROUNDING_NOISE = 1e-30  # the squared relative error of double precision, with some room
+
+
+def lm(formula: str, data: Any, **options: Any) -> LmFit:
+    """Fit a linear model by least squares.
+
+    The options are `weights`, `subset`, `na_action`, `contrasts` and `functions`; see `Lm`.
+    A column that earlier ones determine is aliased: its coefficient is NaN.
+
+    >>> fit = ef.lm("y ~ x", {"y": [1, 3, 2, 5], "x": [1, 2, 3, 4]})
+    >>> fit.coef().round(2).tolist()[1], round(fit.r_squared, 4)
+    (1.1, 0.6914)
+    """
+    return Lm(formula, **options).fit(data)
+
+
+@record
+class Lm(LinearSpec):
+    """A linear model to fit later.
+
+    `weights` are inverse variances, and a row of zero weight does not count. `contrasts` maps a
+    factor to "contr.treatment", "contr.sum", "contr.helmert" or "contr.poly".
+
+    >>> spec = ef.Lm("y ~ x", weights="w")
+    >>> spec.fit({"y": [1, 3, 2, 9], "x": [1, 2, 3, 4], "w": [1, 2, 1, 0]}).nobs
+    3
+    """
+
+    name = "lm"
+
+    def prepare(self, data: Any, exclude: Collection[str] = (), **options: Any) -> Training:
+        return with_binary_response(super().prepare(data, exclude, **options), as_classes=False)
+
+    def fit(self, data: Any) -> LmFit:
+        return self.fit_training(self.prepare(data))
+
+    def fit_training(self, training: Training) -> LmFit:
+        x, y, weights = training.frame.matrix(), _target(training), training.weights
+        solution = least_squares(x, y, weights)
+        residuals = y - solution.predict(x)
+        if weights is not None:
+            residuals *= np.sqrt(weights)
+        n_rows = len(y) if weights is None else int(np.count_nonzero(weights))
+        deviance = solution.residual_sum if n_rows > solution.rank else 0.0
+        return LmFit(
+            spec=self,
+            sample=training.sample(),
+            training=training,
+            solution=solution,
+            deviance=deviance,
+            df_residual=n_rows - solution.rank,
+            maximum_log_likelihood=normal_log_likelihood(deviance, row_weights_of(training)),
+            residual_quartiles=_quartiles(residuals),
+            unequal_weights=weights is not None and bool(np.ptp(weights) > 0),
+        )
+
+    def submodels(self, training: Training) -> Refit:
+        reduced = reduce_rows(training.frame.matrix(), _target(training), training.weights)
+
+        def refit(columns: NDArray[np.bool_]) -> Submodel:
+            solution = least_squares(reduced[:, :-1][:, columns], reduced[:, -1])
+            return Submodel(solution.residual_sum, solution.rank)
+
+        return refit
+
+
+@record
+class LmFit(LinearFit):
+    """A fitted linear model.
+
+    `predict` also takes `se_fit=True` and, for a prediction interval, the new rows' `weights`.
+    """
+
+    spec: Lm
+    residual_quartiles: Floats
+    unequal_weights: bool
+
+    @property
+    def dispersion(self) -> float:
+        return self.deviance / self.df_residual if self.df_residual else math.nan
+
+    @property
+    def sigma(self) -> float:
+        """The residual standard error."""
+        return math.sqrt(self.dispersion)
+
+    @property
+    def r_squared(self) -> float:
+        """The share of variance explained: about the mean, or about 0 without an intercept."""
+        if not self._df_model:
+            return 0.0
+        total = self._explained + self.deviance
+        return self._explained / total if total else math.nan
+
+    @property
+    def adj_r_squared(self) -> float:
+        """R squared, less what as many columns of noise would reach."""
+        if not self.df_residual:
+            return math.nan
+        return 1 - (1 - self.r_squared) * (self.df_residual + self._df_model) / self.df_residual
+
+    def estimate(self, frame: Frame) -> Floats:
+        return self._linear_predictor(frame)
+
+    def summary(
+        self, digits: int | None = None, scipen: int = 0, *, vcov: Vcov = None, data: Any = None
+    ) -> Summary:
+        """R's summary. With `vcov`, the standard errors and the F test use that covariance."""
+        digits, scipen = print_settings(digits, scipen)
+        effects = self.solution.effects
+        if self.dispersion < _ROUNDING_NOISE * (effects @ effects) / self.nobs:
+            message = "The fit is essentially perfect, so its tests reflect only rounding error."
+            warnings.warn(message, EnsembleFormulaWarning, stacklevel=3)
+        sigma = format_number(significant(self.sigma, digits), scipen=scipen)
+        return Summary(
+            f"\nCall:\n{self.spec.call()}\n",
+            "Weighted Residuals:" if self.unequal_weights else "Residuals:",
+            self._residual_block(digits, scipen),
+            "",
+            *self._test_blocks(digits, scipen, vcov, data),
+            "\n".join(
+                [
+                    f"\nResidual standard error: {sigma} on {self.df_residual} degrees of freedom",
+                    *self._dropped_lines(),
+                    *self._overall_lines(digits, scipen, vcov, data),
+                    "",
+                ]
+            ),
+        )
+
+    def to_statsmodels(self, data: Any = None) -> Any:
+        """statsmodels' OLS or WLS results. Its response is ours less any offset."""
+        from statsmodels.regression.linear_model import OLS, WLS
+
+        training = self.rows(data)
+        weights = row_weights_of(training)
+        counted = weights > 0
+        x = self._named_columns(training, counted)
+        y = pd.Series(_target(training)[counted], x.index, name=self.response.label)
+        model = OLS(y, x) if training.weights is None else WLS(y, x, weights[counted])
+        # statsmodels' own decomposition loses rank on columns of very different scales.
+        inverse = self.solution.inverse_triangle()
+        model.rank, model.k_constant = self.rank, self.rank - self._df_model
+        model.pinv_wexog = inverse @ (model.wexog @ inverse).T
+        model.normalized_cov_params = inverse @ inverse.T
+        model.wexog_singular_values = np.linalg.svd(self.solution.triangle, compute_uv=False)
+        return model.fit()
+
+    @property
+    def _df_model(self) -> int:
+        return self.rank - self.design.intercept
+
+    @property
+    def _explained(self) -> float:
+        effects = self.solution.effects[self.rank - self._df_model :]
+        return float(effects @ effects)
+
+    def _overall_test(self, vcov: Vcov = None, data: Any = None) -> tuple[float, float]:
+        """The F statistic for all coefficients but the intercept, and its p-value."""
+        count = self._df_model
+        if not (count and self.df_residual):
+            return math.nan, math.nan
+        with np.errstate(all="ignore"):
+            if is_classical(vcov):
+                statistic = float(np.divide(self._explained / count, self.dispersion))
+            else:
+                slopes = self.solution.coefficients[self.solution.kept][-count:]
+                statistic = _wald(slopes, self._covariance(vcov, data)[-count:, -count:]) / count
+        return statistic, float(f_tail(statistic, count, self.df_residual))
+
+    def _overall_lines(self, digits: int, scipen: int, vcov: Vcov, data: Any) -> list[str]:
+        if not self._df_model:
+            return []
+        statistic, p_value = self._overall_test(vcov, data)
+        r_squared, adjusted, f = (
+            format_general(each, digits) for each in (self.r_squared, self.adj_r_squared, statistic)
+        )
+        return [
+            f"Multiple R-squared:  {r_squared},\tAdjusted R-squared:  {adjusted} ",
+            f"F-statistic: {f} on {self._df_model} and {self.df_residual} DF,  "
+            f"p-value: {format_p_values([p_value], digits, scipen)[0]}",
+        ]
+
+    def _residual_block(self, digits: int, scipen: int) -> str | Table:
+        if not self.df_residual:
+            return f"ALL {self.rank} residuals are 0: no residual degrees of freedom!"
+        if self.df_residual <= _FEW_RESIDUAL_DF and self.training is not None:
+            frame = self.training.frame
+            values = self._residuals(self.training, "pearson")
+            return vector_block(pd.Series(values, frame.table.index[frame.rows]), digits, scipen)
+        quartiles = zap_small(self.residual_quartiles, digits + 1)
+        labels = ["Min", "1Q", "Median", "3Q", "Max"]
+        return vector_block(pd.Series(quartiles, labels), digits, scipen)
+
+    def _printed(self) -> Summary:
+        return Summary(f"\nCall:\n{self.spec.call()}\n", *self._estimate_blocks(), "")
+
+    def _statistics(self) -> dict[str, Any]:
+        statistic, p_value = self._overall_test()
+        return {
+            "r_squared": self.r_squared,
+            "adj_r_squared": self.adj_r_squared,
+            "sigma": self.sigma,
+            "statistic": statistic,
+            "p_value": p_value,
+            "df": self._df_model or math.nan,
+            **self._likelihood_statistics(),
+        }
+
+    def _residuals(self, training: Training, kind: str | None = None) -> Floats:
+        residuals = training.response - self._linear_predictor(training.frame)
+        scaled = kind in ("pearson", "deviance")
+        return residuals * np.sqrt(row_weights_of(training)) if scaled else residuals
+
+    def _influence(self, training: Training) -> Influence:
+        x, weights = training.frame.matrix(), row_weights_of(training)
+        residuals = np.sqrt(weights) * (_target(training) - self.solution.predict(x))
+        return Influence(
+            self.solution,
+            x,
+            weights,
+            scores=np.sqrt(weights) * residuals,
+            pearson=residuals,
+            deviance=residuals,
+            dispersion=self.dispersion,
+            df_residual=self.df_residual,
+        )
+
+    def _added_columns(self, frame: Frame) -> pd.DataFrame:
+        added = super()._added_columns(frame)
+        has_response = all(name in frame.table for name in self.design.response_columns)
+        if has_response and not self.is_training(frame):
+            added[".resid"] = self.observed(frame.table)[frame.rows] - added[".fitted"]
+        return added
+
+    def _prediction_options(self) -> tuple[str, ...]:
+        return ("se_fit", "weights")
+
+    def _interval_kinds(self) -> tuple[str, ...]:
+        return ("confidence", "prediction")
+
+    def _predict(self, frame: Frame, kind: str, **options: Any) -> pd.Series | pd.DataFrame:
+        _refuse_weights(options)
+        x = self._checked_matrix(frame)
+        fit = self._linear_predictor(frame, x)
+        if check_flag("se_fit", options.get("se_fit", False)):
+            return pd.DataFrame({"fit": fit, "se_fit": self._standard_errors_of(x)})
+        return pd.Series(fit)
+
+    def _interval(
+        self, frame: Frame, kind: str, interval: str, level: float, **options: Any
+    ) -> pd.DataFrame:
+        x = self._checked_matrix(frame)
+        fit, errors = self._linear_predictor(frame, x), self._standard_errors_of(x)
+        if interval == "prediction":
+            with np.errstate(divide="ignore"):
+                noise = self.dispersion / self._weights_for(frame, options.get("weights"))
+            spread = np.sqrt(errors**2 + noise)
+        else:
+            _refuse_weights(options)
+            spread = errors
+        margin = t_quantile(level, self.df_residual) * spread
+        table = {"fit": fit, "lwr": fit - margin, "upr": fit + margin}
+        with_errors = check_flag("se_fit", options.get("se_fit", False))
+        return pd.DataFrame(table | {"se_fit": errors} if with_errors else table)
+
+    def _weights_for(self, frame: Frame, given: RowValues) -> Floats:
+        """The weights of the rows to predict, which set the variance of their errors."""
+        if given is not None:
+            each = np.full(len(frame.table), given) if isinstance(given, int | float) else given
+            return row_weights(each, frame.table, self.spec.functions)[frame.rows]
+        if self.training is not None and self.is_training(frame):
+            return row_weights_of(self.training)
+        if self.spec.weights is not None:
+            warnings.warn(
+                "The model is weighted, and these prediction intervals are for rows of weight 1. "
+                "Give the new rows' weights with weights=.",
+                EnsembleFormulaWarning,
+                stacklevel=5,
+            )
+        return np.ones(len(frame))
+
+
+def _target(training: Training) -> Floats:
+    """The response less the offset."""
+    frame, y = training.frame, training.response
+    response = frame.design.response
+    assert response is not None
+    if response.levels is not None:
+        raise EnsembleFormulaError(
+            f"lm needs a numeric response, and {response.label} holds classes. For two classes, "
+            'use glm with family="binomial"; for more, ranger or lightgbm.'
+        )
+    if y.ndim > 1:
+        raise EnsembleFormulaError(
+            f"lm takes one response, and {response.label} has {y.shape[1]} columns. Fit each in "
+            'turn or, for counts of successes and failures, use glm with family="binomial".'
+        )
+    return y if frame.offset is None else y - frame.offset
+
+
+def _quartiles(values: Floats) -> Floats:
+    # One vectorised sort is quicker than np.quantile's five selections, on few rows and on many.
+    ordered = np.sort(values)
+    positions = np.array([0, 0.25, 0.5, 0.75, 1]) * (len(ordered) - 1)
+    below, above = ordered[positions.astype(int)], ordered[np.ceil(positions).astype(int)]
+    return below + (positions % 1) * (above - below)
+
+
+def _wald(estimates: Floats, covariance: Floats) -> float:
+    """The Wald statistic; NaN where the covariance is singular, as it is with few clusters."""
+    errors = np.sqrt(covariance.diagonal())
+    correlation = covariance / np.outer(errors, errors)
+    if not np.isfinite(correlation).all():
+        return math.nan
+    values, vectors = np.linalg.eigh(correlation)
+    if values[0] < 1e-13 * values[-1]:
+        return math.nan
+    return float(((estimates / errors) @ vectors) ** 2 @ (1 / values))
+
+
+def _refuse_weights(options: dict[str, Any]) -> None:
+    if options.get("weights") is not None:
+        raise EnsembleFormulaError('weights= applies only with interval="prediction".')
