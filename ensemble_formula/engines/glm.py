@@ -33,6 +33,12 @@ class Problem:
     family: Family
     epsilon: float = 1e-8
     maxit: int = 25
+    trials: Floats | None = None
+    """The row totals of a binomial response that was given as two columns of counts."""
+
+    def starting_predictor(self) -> Floats:
+        sizes = self.weights if self.trials is None else self.trials
+        return self.family.starting_predictor(self.y, sizes)
 
     def with_columns(self, columns: NDArray[np.bool_]) -> Problem:
         """The same problem with only some of the columns."""
@@ -42,7 +48,7 @@ class Problem:
         """The weights of an iteration that starts from these coefficients, or from the response."""
         family = self.family
         if coefficients is None:
-            eta = family.starting_predictor(self.y, self.weights)
+            eta = self.starting_predictor()
         else:
             eta = self.x @ coefficients + self.offset
         return _weights(self, family.mean(eta), family.slope(eta))
@@ -80,7 +86,7 @@ def fit_glm(problem: Problem, start: Floats | None = None) -> Outcome:
     family = problem.family
     with np.errstate(all="ignore"):
         if start is None:
-            start = family.starting_predictor(problem.y, problem.weights)
+            start = problem.starting_predictor()
         point = _evaluate(problem, start)
     if not math.isfinite(point.deviance):
         raise _no_valid_coefficients(family)

@@ -35,7 +35,8 @@ def format_numbers(values: Iterable[float], digits: int = 7, scipen: int = 0) ->
 
 def format_general(value: float, digits: int) -> str:
     """Write a number in C's `%g` style, padded to `digits` and a point, as R's `formatC` does."""
-    return f"{value:{digits + 1}.{digits}g}" if math.isfinite(value) else _non_finite(value)
+    text = f"{value:.{digits}g}".replace("nan", "NaN").replace("inf", "Inf")
+    return text.rjust(digits + 1)
 
 
 def format_p_values(values: Iterable[float], digits: int = 5, scipen: int = 0) -> list[str]:

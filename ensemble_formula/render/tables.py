@@ -70,6 +70,11 @@ def coefficient_block(table: pd.DataFrame, digits: int = 4, scipen: int = 0) -> 
         _statistic_cells(statistics, digits, scipen),
         format_p_values(p_values, _test_digits(digits), scipen),
     ]
+    for row, (estimate, statistic) in enumerate(zip(estimates, statistics, strict=True)):
+        # NA marks an aliased coefficient. What cannot be computed for an estimated one is NaN.
+        if math.isnan(statistic) and not math.isnan(estimate):
+            for column in cells:
+                column[row] = "NaN" if column[row].endswith("NA") else column[row]
     columns = list(zip(map(str, table.columns.tolist()), cells, strict=True))
     return _starred_block(table.index.tolist(), columns, p_values)
 
@@ -167,7 +172,7 @@ def _estimate_cells(values: list[float], digits: int, scipen: int) -> list[str]:
     return format_numbers([round_decimals(x, decimals) for x in values], digits, scipen)
 
 
-def _starred_block(labels: list[Any], columns: list[Column], p_values: list[float]) -> Table:
+def _starred_block(labels: list[Any], columns: Sequence[Column], p_values: list[float]) -> Table:
     names = [str(label) for label in labels]
     if not any(p < 0.1 for p in p_values):
         return matrix_block(names, columns)

@@ -15,6 +15,8 @@ pytestmark = pytest.mark.filterwarnings("error")
 ANSWERS = load_answers("regression")
 CASES = ANSWERS["lm"] + ANSWERS["glm"]
 RELATIVE = 1e-8
+# These are exactly 7.4225, -2.84625, 820.425 and 343.295: rounding error picks the last digit.
+TIES = {"7.423": "7.422", "-2.8463": "-2.8462", "820.42": "820.43", "343.30": "343.29"}
 RESIDUAL_TYPES = ("response", "pearson", "deviance", "working")
 
 
@@ -32,7 +34,7 @@ def fit_case(case, formula=None):
 
 
 def title(case):
-    return " ".join([case.get("formula", ""), *map(str, dict(case["options"]).values())])
+    return " ".join([case.get("formula", ""), *map(str, dict(case["options"]).values())])[:40]
 
 
 def each(cases):
@@ -61,16 +63,24 @@ def assert_same_table(ours, theirs, text=True):
     for name, values in theirs["columns"].items():
         assert_close(ours[name], values, name, 0.0 if name.startswith("Pr") else largest(values))
     if text:
-        assert str(ours).split("\n") == unwrapped(theirs["text"])
+        assert lines_of(ours) == unwrapped(theirs["text"])
+
+
+def lines_of(printed):
+    """The lines of a text, or of R's list of lines, with each tie rounded the same way."""
+    text = "\n".join(printed) if isinstance(printed, list) else str(printed)
+    return re.sub(r"\S+", lambda word: TIES.get(word[0], word[0]), text).split("\n")
 
 
 def unwrapped(lines):
     """R breaks a long formula over indented lines, where we keep it on one."""
-    return re.sub(r"(?<=[+*,~] )\n {4}(?=\S)(?!Null dev)", "", "\n".join(lines)).split("\n")
+    return re.sub(r"(?<=[+*,~] )\n {4}(?=\S)(?!Null dev)", "", "\n".join(lines_of(lines))).split(
+        "\n"
+    )
 
 
 def after_call(text):
-    lines = text if isinstance(text, list) else str(text).split("\n")
+    lines = lines_of(text)
     return lines[lines.index("", 1) :]
 
 
@@ -78,7 +88,7 @@ def after_call(text):
 def test_coefficients_and_fit_statistics(case):
     fit = fit_case(case)
     assert fit.coef().index.tolist() == case["names"]
-    assert_close(fit.coef(), case["coefficients"], scale=1e-4 * (case["table"] == "npk"))
+    assert_close(fit.coef(), case["coefficients"])
     tidy, expected = fit.tidy(), dict(case["tidy"]["columns"])
     assert list(tidy) == [python_name(name) for name in expected]
     assert tidy["term"].tolist() == expected.pop("term")
@@ -177,7 +187,7 @@ def test_stepwise_selection(case, capsys):
     chosen = ef.step(fit_case(case), trace=True, **dict(case["arguments"]))
     assert chosen.coef().index.tolist() == case["names"]
     assert_close(chosen.coef(), case["coefficients"])
-    assert capsys.readouterr().out.split("\n")[:-1] == unwrapped(case["trace"])
+    assert lines_of(capsys.readouterr().out)[:-1] == unwrapped(case["trace"])
 
 
 @each(ANSWERS["degenerate"])

@@ -42,7 +42,7 @@ lm_cases <- list(
   case("airquality", "Temp ~ Wind", weights = "Solar.R"),
   case("ToothGrowth", "len ~ supp * factor(dose)"),
   case("ToothGrowth", "len ~ supp * dose", contrasts = list(supp = "contr.sum")),
-  case("warpbreaks", "breaks ~ wool * tension",
+  case("warpbreaks", "log(breaks) ~ wool * tension",
        contrasts = list(wool = "contr.sum", tension = "contr.helmert")),
   case("warpbreaks", "breaks ~ wool:tension"),
   case("PlantGrowth", "weight ~ group"),

@@ -215,7 +215,7 @@ def _test_columns(
     return {"Pr(>Chi)": chi_squared_tail(falls / largest.dispersion, df)}
 
 
-def _f_test(falls: Floats, df: NDArray[Any], fit: LinearFit) -> tuple[Floats, Floats]:
+def _f_test(falls: NDArray[Any], df: NDArray[Any], fit: LinearFit) -> tuple[Floats, Floats]:
     with np.errstate(all="ignore"):
         statistics = falls / df / fit.dispersion
     return statistics, f_tail(statistics, df, fit.test_df)

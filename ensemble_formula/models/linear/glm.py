@@ -25,7 +25,7 @@ from ..base import record
 from ..training import Training
 from .covariance import Vcov
 from .distributions import t_quantile
-from .glm_response import fractional_counts, read_family, response_and_weights, row_trials
+from .glm_response import fractional_counts, read_family, response_and_weights
 from .influence import Influence
 from .shared import (
     LinearFit,
@@ -113,7 +113,7 @@ class Glm(LinearSpec):
             deviance=outcome.deviance,
             df_residual=df_residual,
             maximum_log_likelihood=family.log_likelihood(
-                y, mu, weights, row_trials(training), outcome.deviance
+                y, mu, weights, problem.trials, outcome.deviance
             ),
             null_deviance=null_deviance(problem, intercept=training.frame.design.intercept),
             pearson_sum=float(outcome.working_weights @ working**2),
@@ -128,7 +128,8 @@ class Glm(LinearSpec):
         frame, family = training.frame, self._family()
         y, weights = response_and_weights(training, family)
         offset = np.zeros(len(y)) if frame.offset is None else frame.offset
-        return Problem(frame.matrix(), y, weights, offset, family, self.epsilon, self.maxit)
+        trials = training.response.sum(axis=1) if training.response.ndim > 1 else None
+        return Problem(frame.matrix(), y, weights, offset, family, self.epsilon, self.maxit, trials)
 
     def submodels(self, training: Training) -> Refit:
         problem = self.problem(training)
@@ -221,8 +222,8 @@ class GlmFit(LinearFit):
         from statsmodels.genmod.generalized_linear_model import GLM
 
         training = self.rows(data)
-        problem, trials = self.spec.problem(training), row_trials(training)
-        counted = problem.weights > 0
+        problem = self.spec.problem(training)
+        counted, trials = problem.weights > 0, problem.trials
         x, weights = self._named_columns(training, counted), problem.weights[counted]
         if trials is None:
             y = pd.Series(problem.y[counted], x.index, name=self.response.label)

@@ -56,7 +56,7 @@ def response_and_weights(training: Training, family: Family) -> tuple[Floats, Fl
                 f"{variable.label} has {y.shape[1]} columns. Only the binomial families take more "
                 "than one: cbind(successes, failures)."
             )
-        _refuse(training, (y < 0).any(axis=1), "counts that are not negative")
+        _refuse(training, y.min(axis=1) < 0, "counts that are not negative")
         trials = y.sum(axis=1)
         y, weights = np.divide(y[:, 0], trials, out=y[:, 0], where=trials > 0), weights * trials
         if not weights.any():
@@ -69,11 +69,6 @@ def response_and_weights(training: Training, family: Family) -> tuple[Floats, Fl
     elif family.distribution != "gaussian":
         _refuse(training, y <= 0, f"above 0 for the {family.name} family")
     return y, weights
-
-
-def row_trials(training: Training) -> Floats | None:
-    """The row totals of a `cbind(successes, failures)` response."""
-    return training.response.sum(axis=1) if training.response.ndim > 1 else None
 
 
 def fractional_counts(training: Training, family: Family) -> bool:

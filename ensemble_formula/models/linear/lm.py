@@ -154,7 +154,7 @@ class LmFit(LinearFit):
         if self.dispersion < _ROUNDING_NOISE * (effects @ effects) / self.nobs:
             message = "The fit is essentially perfect, so its tests reflect only rounding error."
             warnings.warn(message, EnsembleFormulaWarning, stacklevel=3)
-        sigma = format_number(significant(self.sigma, digits), scipen=scipen)
+        sigma = format_number(significant(self.sigma, digits), scipen=scipen).replace("NA", "NaN")
         return Summary(
             f"\nCall:\n{self.spec.call()}\n",
             "Weighted Residuals:" if self.unequal_weights else "Residuals:",

@@ -18,7 +18,7 @@ def design_terms(design: Design) -> list[TermKey]:
 def formula_terms(formula: Formula) -> list[tuple[str, ...]]:
     """Each term's variables, in the formula's order. A `.` stands for nothing."""
     expansion = expand(*formula.sides, ())
-    sources = [deparse(node, exact=True) for node in expansion.variables]
+    sources = [deparse(node, "exact") for node in expansion.variables]
     return [tuple(sources[i] for i in term) for term in expansion.terms]
 
 
