@@ -113,7 +113,7 @@ def _columns_named(design: Design, names: tuple[str, ...]) -> tuple[int, ...]:
                 f"always_split_variables has {name!r}, which is not among the formula's "
                 f"variables.{did_you_mean(name, columns)}"
             )
-    return tuple(columns[name] for name in names)
+    return tuple(sorted(columns[name] for name in names))
 
 
 def _in_level_order(name: str, given: ByClass, design: Design) -> tuple[float, ...]:

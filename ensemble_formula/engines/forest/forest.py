@@ -24,6 +24,7 @@ Array = TypeVar("Array", bound=NDArray[Any])
 FLAG_BITS = 3
 MISSING_RIGHT = 4
 
+_NARROW = 64
 _ROWS_PER_TASK = 32_768
 _WALKS_PER_CALL = 2**17
 _WALKS_WORTH_A_THREAD = 2**15
@@ -319,6 +320,11 @@ def read_only(array: Array) -> Array:
     view: Any = np.require(array, requirements=["C", "A"]).view()
     view.flags.writeable = False
     return view
+
+
+def in_walking_order(x: Reals) -> Reals:
+    """Contiguous, and row by row unless a walk would read only a small part of each row."""
+    return x if x.shape[1] > _NARROW and x.flags.f_contiguous else np.ascontiguousarray(x)
 
 
 def as_matrix(x: Reals) -> "Matrix":

@@ -165,6 +165,8 @@ def permute_variables(
         is_used = shifted(address(rises), tree * rises.shape[1])
         for split in range(forest.split_starts[tree], forest.split_starts[tree + 1]):
             is_used[np.int64(forest.links[split]) >> FLAG_BITS & (1 << trees.variable_bits) - 1] = 1
+        # ranger shuffles for the first variable even in a tree that never splits on it.
+        is_used[0] = 1
         for index in range(size):
             stand_ins[index] = own[index]
         for variable in range(rises.shape[1]):

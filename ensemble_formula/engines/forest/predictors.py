@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ...errors import EnsembleFormulaError
 from ...parallel import run_tasks
-from .forest import Reals
+from .forest import Reals, in_walking_order
 
 _MOST_ROWS = 2**29
 _CELLS_PER_TASK = 2**17
@@ -39,10 +39,8 @@ class Predictors:
 
 
 def prepare(x: Reals, threads: int | None = None) -> Predictors:
-    """Rank a (rows, variables) matrix, in which NaN is a missing value. It is kept, not copied."""
+    """Rank a (rows, variables) matrix, in which NaN is a missing value."""
     x = np.asarray(x, dtype=np.float64)
-    if not x.flags.forc:
-        x = np.ascontiguousarray(x)
     n_rows, n_variables = x.shape
     if not (0 < n_rows <= _MOST_ROWS and n_variables > 0):
         raise EnsembleFormulaError(
@@ -61,7 +59,7 @@ def prepare(x: Reals, threads: int | None = None) -> Predictors:
     starts = np.concatenate([np.zeros(1, np.int64), *counts]).cumsum()
     fits_16_bits = np.diff(starts).max() <= 2**16
     narrowest = ranks.astype(np.uint16, copy=False) if fits_16_bits else ranks
-    return Predictors(x, narrowest, np.concatenate(values), starts)
+    return Predictors(in_walking_order(x), narrowest, np.concatenate(values), starts)
 
 
 def _rank(columns: Reals, ranks: NDArray[Any]) -> tuple[Reals, NDArray[np.int64]]:
