@@ -1,0 +1,187 @@
+"""Combining members that are already fitted, on rows that they did not see."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from ..checks import known_arguments
+from ..errors import EnsembleFormulaError
+from ..formula import Design, Formula, as_table
+from ..models.base import Fit, Spec, record
+from ..models.training import RowValues, Sample, Training
+from .combined import EnsembleFit, choose_combiner, shared_estimates
+from .combiners import Method
+from .folds import group_codes
+from .held_out import complete_rows, known_responses
+from .members import check_same_response, joint_design, named
+from .methods import Combining
+from .overlap import was_fitted_to
+
+
+@record
+class Average(Combining):
+    """The spec of `average` and `stack`: fitted members, and how to combine them."""
+
+    name: ClassVar[str] = "average"
+    na_actions: ClassVar[tuple[str, ...]] = ("omit", "exclude")
+
+    members: dict[str, Fit]
+    method: Method = "equal"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        members = named(self.members, "members")
+        check_same_response({name: member.design for name, member in members.items()})
+        self._settle(members=members, formula=self.method if self.stacks else None)
+
+    def fit(self, data: Any) -> EnsembleFit:
+        if data is None and self.learns:
+            raise EnsembleFormulaError(
+                f"method={self.method!r} learns from rows that the members did not see. Pass "
+                "them as data, or let ensemble() cross-validate."
+            )
+        if data is None:
+            return self._unassessed(self._first_members_rows())
+        table = as_table(data)
+        if not self.learns and self._member_that_saw(table) is not None:
+            return self._unassessed(self._rows(table))
+        return self.fit_training(self.prepare(table) if self.learns else self._rows(table))
+
+    def prepare(self, data: Any, exclude: Collection[str] = (), **options: Any) -> Training:
+        table = as_table(data)
+        training = self._rows(table)
+        if (name := self._member_that_saw(table.iloc[training.frame.rows])) is not None:
+            raise EnsembleFormulaError(
+                f"data holds training rows of the member {name}, on which an overfitted model "
+                "looks best. Pass held-out rows (see split), or let ensemble() cross-validate "
+                "the members."
+            )
+        return training
+
+    def fit_training(self, training: Training) -> EnsembleFit:
+        frame, known = training.frame, dict[int, Any]()
+        table = frame.table.iloc[frame.rows]
+        predictions = np.array([shared_estimates(m, table, known) for m in self.members.values()])
+        groups = group_codes(self.groups, frame, self.functions)
+        held_out = complete_rows(predictions, training, groups)
+        return EnsembleFit(
+            spec=self,
+            sample=training.sample(),
+            training=training,
+            combiner=choose_combiner(self, self.members, held_out, training),
+            predictions=predictions,
+            groups=groups,
+        )
+
+    def call(self) -> str:
+        options = self.options()
+        shown = {"members": f"members = list({', '.join(self.members)})"}
+        for name in ("method", "learner", "weights", "groups"):
+            if name in options and not (name == "method" and self.stacks):
+                shown[name] = f"{name} = {_described(options[name], bare=name != 'method')}"
+        if self.stacks:
+            return f"stack(formula = {self.formula}, {', '.join(shown.values())})"
+        return f"average({', '.join(shown.values())})"
+
+    def __repr__(self) -> str:
+        return self.call()
+
+    def _design(self) -> Design:
+        first = next(iter(self.members.values()))
+        design = joint_design(first.design, self.members)
+        formula = Formula.parse(f"{first.response.source or first.response.label} ~ .")
+        return replace(design, formula=formula.with_dot(list(design.columns)), offsets=())
+
+    def _rows(self, table: pd.DataFrame) -> Training:
+        return known_responses(self._design(), table, self.weights, self.subset, self.functions)
+
+    def _first_members_rows(self) -> Training | None:
+        design, training = self._design(), next(iter(self.members.values())).training
+        if training is None or not all(name in training.frame.table for name in design.columns):
+            return None
+        frame = design.evaluate(training.frame.table, response=True, predictors=False)
+        return Training(frame.take(training.frame.rows), dropped=training.dropped)
+
+    def _unassessed(self, training: Training | None) -> EnsembleFit:
+        nobs = next(iter(self.members.values())).nobs
+        return EnsembleFit(
+            spec=self,
+            sample=Sample(self._design(), nobs, 0, ()) if training is None else training.sample(),
+            training=training,
+            combiner=choose_combiner(self, self.members, None, None),
+        )
+
+    def _member_that_saw(self, table: pd.DataFrame) -> str | None:
+        return next((name for name, each in self.members.items() if _saw(each, table)), None)
+
+
+def _saw(model: Fit, table: pd.DataFrame) -> bool:
+    if not (isinstance(model, EnsembleFit) and model.own_members is None):
+        return was_fitted_to(model, table)
+    learned = model.spec.learns and was_fitted_to(model, table)
+    return learned or any(_saw(member, table) for member in model.members.values())
+
+
+def _described(value: object, bare: bool) -> str:
+    if isinstance(value, str):
+        return value if bare else f'"{value}"'
+    if isinstance(value, Spec):
+        return value.call()
+    return "<function>" if callable(value) else "<values>"
+
+
+@known_arguments
+def average(
+    members: Any,
+    data: Any = None,
+    method: Method = "equal",
+    *,
+    learner: Spec | None = None,
+    weights: RowValues = None,
+    groups: RowValues = None,
+) -> EnsembleFit:
+    """Combine fitted models, given as a dict or a list.
+
+    "equal", "median", "aic", "aicc" and "bic" need no `data`; with it, they gain held-out errors
+    and prediction intervals. The other methods learn from `data`, which the members must not
+    have seen: "simplex", "nnls", "greedy", "min_variance", "auto", a stacker's formula, or the
+    inverse of an error: "rmse", "mse", "mae", "log_loss", "brier" or `function(actual, predicted)`.
+
+    >>> train = {"y": [1, 2, 3, 4], "x": [1, 2, 3, 4]}
+    >>> members = {"flat": ef.lm("y ~ 1", train), "line": ef.lm("y ~ x", train)}
+    >>> ef.average(members).predict({"x": [5]}).round(2).tolist()
+    [3.75]
+    >>> ef.average(members, {"y": [0.5, 4.5], "x": [0, 5]}, method="rmse").coef().round(2).tolist()
+    [0.2, 0.8]
+    """
+    spec = Average(members=members, method=method, learner=learner, weights=weights, groups=groups)
+    return spec.fit(data)
+
+
+@known_arguments
+def stack(
+    formula: str,
+    members: Any,
+    data: Any,
+    learner: Spec | None = None,
+    *,
+    weights: RowValues = None,
+    groups: RowValues = None,
+) -> EnsembleFit:
+    """Fit a model whose variables are the members' predictions on held-out `data`.
+
+    In the formula a member's name wins over a column's, and `.` means the members only. The
+    `learner` is `Lm()`, or for classes a logistic model of the members' probabilities.
+
+    >>> members = {"a": ef.lm("y ~ x", {"y": [1, 2, 3, 4], "x": [1, 2, 3, 4]})}
+    >>> fit = ef.stack("y ~ a", members, {"y": [11, 13, 15], "x": [5, 6, 7]})
+    >>> fit.coef().round(2).to_dict()
+    {'(Intercept)': 1.0, 'a': 2.0}
+    """
+    method = Formula.parse(formula).text
+    return average(members, data, method, learner=learner, weights=weights, groups=groups)
