@@ -1,28 +1,51 @@
-"""The `ensemble-formula` command."""
+"""The `ensemble-formula` command. Results go to standard output, and all else to standard error."""
 
-import argparse
+import io
+import os
 import sys
+import warnings
 from collections.abc import Sequence
-from importlib.metadata import version
-from pathlib import Path
+from importlib import import_module
 
 from ..errors import EnsembleFormulaError
+from .arguments import PROGRAM, parse
+
+# As a shell reports a command stopped by Ctrl-C, or by a reader such as `head` that has had enough.
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
+_MISTAKE = 2
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
-    parser = argparse.ArgumentParser(prog="ensemble-formula")
-    parser.add_argument(
-        "--version", action="version", version=f"%(prog)s {version('ensemble_formula')}"
-    )
-    demo = parser.add_subparsers(required=True).add_parser("demo", help="run the flights analysis")
-    demo.add_argument("--plots", metavar="FOLDER", type=Path, default=Path())
-    arguments = parser.parse_args(argv)
-    from ..demo import run
+    arguments = parse(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    shown: set[str] = set()
+
+    def show_once(message: Warning | str, *where: object, **more: object) -> None:
+        if str(message) not in shown:
+            shown.add(str(message))
+            print(f"{PROGRAM}: warning: {message}", file=sys.stderr)
 
     try:
-        arguments.plots.mkdir(parents=True, exist_ok=True)
-        return 0 if run(arguments.plots) else 1
+        with warnings.catch_warnings():
+            warnings.showwarning = show_once
+            # Only now are the numerical libraries loaded, so that --help answers at once.
+            status = import_module(f"{__name__}.{arguments.command}").run(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Python flushes standard output again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except MemoryError:
+        return _fail("There is not enough memory. Use fewer rows, terms, levels or trees.")
     except (EnsembleFormulaError, OSError) as error:
-        print(f"ensemble-formula: {error}", file=sys.stderr)
-        return 2
+        return _fail(str(error))
+    return status or 0
+
+
+def _fail(message: str) -> int:
+    print(f"{PROGRAM}: error: {message}", file=sys.stderr)
+    return _MISTAKE

@@ -6,7 +6,7 @@ import sys
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -223,8 +223,9 @@ class TableFile:
             return pd.RangeIndex(count)
         cells = block.cells[self.source.row_names]
         numbers = None if self.source.typed else plain_numbers(cells, DecimalMark())
-        is_whole = numbers is not None and pa.types.is_integer(numbers.type)
-        labels = pd.Index((numbers if is_whole else cells).to_pandas().array)
+        if numbers is not None and pa.types.is_integer(numbers.type):
+            cells = numbers
+        labels = pd.Index(cells.to_pandas().array)
         # R and pandas write row numbers for a table that has no row names.
         counted = any(labels.equals(pd.RangeIndex(first, first + count)) for first in (0, 1))
         return pd.RangeIndex(count) if counted else labels
@@ -272,11 +273,10 @@ def _regular_file(path: Readable, reading: Reading, stack: ExitStack) -> Path:
     else:
         stream = path
     copy = Path(stack.enter_context(TemporaryDirectory())) / "table"
-    is_text = isinstance(stream.read(0), str)
-    with (
-        copy.open("w", encoding=reading.encoding, newline="") if is_text else copy.open("wb") as to
-    ):
-        shutil.copyfileobj(stream, to)
+    as_text = {"encoding": reading.encoding, "newline": ""}
+    how: dict[str, Any] = {"mode": "w", **as_text} if stream.read(0) == "" else {"mode": "wb"}
+    with copy.open(**how) as target:
+        shutil.copyfileobj(stream, target)
     return copy
 
 
