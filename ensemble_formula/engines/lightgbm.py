@@ -166,7 +166,7 @@ def _train(
     history: dict[str, dict[str, list[Any]]] = {}
     try:
         with progress(rounds, "Boosting") as advance:
-            callbacks: list[Any] = [lambda _: (stop_if_abandoned(), advance())]
+            callbacks: list[Any] = [lambda _: stop_if_abandoned(), lambda _: advance()]
             if validation is not None:
                 callbacks.append(lightgbm.record_evaluation(history))
             # R's package also predicts from the best round when it does not stop early.

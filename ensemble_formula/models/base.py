@@ -117,13 +117,14 @@ class Spec(ABC):
         if self.subset is not None:
             chosen = row_mask(self.subset, table, self.functions)
         weights = None if self.weights is None else row_weights(self.weights, table, self.functions)
+        options = {"keep_missing": self.na_action == "learn", **self.design_options(), **options}
         frame = learn(
             formula,
             table,
             keep=chosen if weights is None else chosen & ~np.isnan(weights),
             exclude=(*exclude, *self.columns_left_out(table)),
             functions=self.functions,
-            **({"keep_missing": self.na_action == "learn"} | self.design_options() | options),
+            **options,
         )
         lost = chosen.copy()
         lost[frame.rows] = False

@@ -48,7 +48,20 @@ def test_results_are_rs(name):
 
 @pytest.mark.parametrize(
     "objective",
-    ["regression", "l1", "huber", "fair", "poisson", "quantile", "mape", "gamma", "tweedie", "binary", "cross_entropy", "cross_entropy_lambda"],
+    [
+        "regression",
+        "l1",
+        "huber",
+        "fair",
+        "poisson",
+        "quantile",
+        "mape",
+        "gamma",
+        "tweedie",
+        "binary",
+        "cross_entropy",
+        "cross_entropy_lambda",
+    ],
 )
 def test_every_objective_by_name_and_its_link(objective):
     table = load_table("quakes").assign(y=lambda t: t.mag / 7, zero=0.0)
