@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sized
 from dataclasses import MISSING, Field, dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, dataclass_transform
 
@@ -27,6 +27,7 @@ from .training import (
     RowValues,
     Sample,
     Training,
+    Withheld,
     columns_named,
     row_mask,
     row_weights,
@@ -37,6 +38,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Values = TypeVar("Values", pd.Series, pd.DataFrame)
+
+ROW_OPTIONS = ("weights", "subset", "groups", "time", "folds")
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(field,))
@@ -164,15 +167,21 @@ class Spec(ABC):
         """The call as R would show it, such as `lm(formula = y ~ x, weights = w)`."""
         shown = {} if self.formula is None else {"formula": Formula.parse(self.formula)}
         arguments = [
-            f"{name} = {_as_r(value, bare=name in ('weights', 'subset'))}"
-            for name, value in (shown | self.options()).items()
+            f"{name} = {_as_r(value, bare=name in ROW_OPTIONS)}"
+            for name, value in (shown | self._shown_options()).items()
         ]
         return f"{self.name}({', '.join(arguments)})"
 
     def __repr__(self) -> str:
         formula = [] if self.formula is None else [repr(self.formula)]
-        options = [f"{name}={_brief(value, repr)}" for name, value in self.options().items()]
+        options = [f"{name}={brief(value, repr)}" for name, value in self._shown_options().items()]
         return f"{type(self).__name__}({', '.join(formula + options)})"
+
+    def _shown_options(self) -> dict[str, Any]:
+        return {
+            name: Withheld(f"<{len(value)} values>") if holds_rows(name, value) else value
+            for name, value in self.options().items()
+        }
 
     def _settle(self, **values: object) -> None:
         """Store checked values; only for `__init__` and `__post_init__`."""
@@ -442,6 +451,11 @@ def _saved_without_rows(argument: str) -> EnsembleFormulaError:
     )
 
 
+def holds_rows(option: str, value: object) -> bool:
+    """Whether an option was given as one value per row, rather than by name."""
+    return option in ROW_OPTIONS and isinstance(value, Sized) and not isinstance(value, str)
+
+
 def _is_default(declared: Field[Any], value: object) -> bool:
     factory = declared.default_factory
     default = declared.default if factory is MISSING else factory()
@@ -453,10 +467,10 @@ def _as_r(value: object, bare: bool = False) -> str:
         return str(value).upper()
     if isinstance(value, str):
         return value if bare else f'"{value}"'
-    return _brief(value, str)
+    return brief(value, str)
 
 
-def _brief(value: object, show: Callable[[object], str]) -> str:
+def brief(value: object, show: Callable[[object], str]) -> str:
     """An option's value, without spelling out one value per row or a function's address."""
     if isinstance(value, np.ndarray | pd.Series) or (
         isinstance(value, list | tuple) and len(value) > 10
@@ -465,5 +479,5 @@ def _brief(value: object, show: Callable[[object], str]) -> str:
     if isinstance(value, pd.DataFrame):
         return f"<{len(value)} rows>"
     if isinstance(value, dict):
-        return f"{{{', '.join(f'{key!r}: {_brief(each, repr)}' for key, each in value.items())}}}"
+        return f"{{{', '.join(f'{key!r}: {brief(each, repr)}' for key, each in value.items())}}}"
     return "<function>" if callable(value) else show(value)

@@ -28,6 +28,8 @@ from .training import (
     Functions,
     RowValues,
     Training,
+    Withheld,
+    check_held,
     columns_named,
     row_codes,
     row_weights,
@@ -55,7 +57,7 @@ class LightGBM(Spec):
     na_action: str = "learn"
     nrounds: int = 100
     params: Mapping[str, Any]
-    valids: pd.DataFrame | None = per_row()
+    valids: pd.DataFrame | Withheld | None = per_row()
     early_stopping_rounds: int | None = None
     groups: RowValues = None
 
@@ -87,7 +89,7 @@ class LightGBM(Spec):
             functions=functions,
             nrounds=check_count("nrounds", rounds),
             params=parameters,
-            valids=None if valids is None else as_table(valids),
+            valids=valids if isinstance(valids, Withheld | None) else as_table(valids),
             early_stopping_rounds=patience,
             groups=groups,
         )
@@ -160,7 +162,8 @@ class LightGBM(Spec):
         return {"objective": objective, "num_class": len(levels)}
 
     def _validation(self, design: Design) -> Training:
-        assert self.valids is not None
+        check_held("valids", self.valids)
+        assert isinstance(self.valids, pd.DataFrame)
         frame = design.evaluate(self.valids, response=True)
         weights = np.ones(len(frame))
         if isinstance(self.weights, str):

@@ -17,6 +17,24 @@ RowValues: TypeAlias = str | ArrayLike | None
 Functions: TypeAlias = Mapping[str, Callable[..., Any]] | None
 
 
+@dataclass(frozen=True)
+class Withheld:
+    """Stands for an option's per-row values in a model saved without its rows."""
+
+    shown: str
+
+    def __repr__(self) -> str:
+        return self.shown
+
+
+def check_held(name: str, value: object) -> None:
+    if isinstance(value, Withheld):
+        raise EnsembleFormulaError(
+            f"{name} was given as values, which the saved model does not hold. Pass {name}= again "
+            "to update(), or save the model with keep_data=True."
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class Sample:
     """What a fit knows of its training rows without holding them."""
@@ -67,7 +85,9 @@ class Training:
     def digest(self) -> str:
         """A checksum that recognises these rows later, and does not reveal them."""
         checksum = hashlib.sha256()
-        for values in (self.response, *self.frame.values):
+        for values in (self.response, *self.frame.values, self.weights, self.frame.offset):
+            if values is None:
+                continue
             # Single precision forgives the last digits lost in a text file.
             with np.errstate(over="ignore"):
                 rounded = np.nan_to_num(values.astype(np.float32, order="C")) + 0
@@ -79,6 +99,7 @@ def row_values(
     name: str, given: RowValues, table: pd.DataFrame, functions: Functions = None
 ) -> pd.Series:
     """The values of an argument such as `weights=`, one for each row of the table, in its order."""
+    check_held(name, given)
     if isinstance(given, str):
         return evaluate(given, table, functions)
     if np.ndim(given) != 1:  # type: ignore[arg-type]

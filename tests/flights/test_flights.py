@@ -77,7 +77,7 @@ def test_the_stackers_matrix_has_patsys_columns(analysis):
 def test_the_forest_is_rangers(analysis):
     forest = analysis["forest"]
     assert forest.seed == 1174232938
-    assert forest.forest.node_count == R["forest"]["nodes"] == 56_596_732
+    assert forest.forest.num_nodes == R["forest"]["nodes"] == 56_596_732
     assert forest.prediction_error == pytest.approx(R["forest"]["mse"], rel=1e-12)
     assert forest.r_squared == pytest.approx(R["forest"]["r_squared"], rel=1e-12)
 
