@@ -130,6 +130,7 @@ def _add_compare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("models", metavar="MODEL", nargs="+", type=Path, help=_MODEL)
     parser.add_argument("data", metavar="DATA", help=_DATA)
     parser.add_argument("--weights", metavar="COLUMN", help="row weights for the errors")
+    parser.add_argument("--groups", metavar="COLUMN", help="clusters, for the standard errors")
     _add_printing(parser)
     _add_reading(parser)
 

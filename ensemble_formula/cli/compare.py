@@ -24,8 +24,8 @@ def run(arguments: Namespace) -> None:
     for fit in models.values():
         known |= known_columns(fit, response=True)
     with open_data(arguments) as data:
-        table = data.read([*known, *columns_in([arguments.weights], data)], known)
-    ranking = compare(models, table, weights=arguments.weights)
+        table = data.read([*known, *columns_in([arguments.weights, arguments.groups], data)], known)
+    ranking = compare(models, table, weights=arguments.weights, groups=arguments.groups)
     if arguments.json:
         print_json(records(ranking.reset_index(names="model")))
     else:

@@ -36,6 +36,8 @@ _TEXT_CLASSES = ("character", "factor")
 _NO_VALUE = "(?i:#?n/a|nan|null)"
 # More distinct words than this among numbers are not slips: the column is an identifier.
 _MOST_STRAY_WORDS = 20
+# A word this near the top may be a column's name, below notes that were taken for the names.
+_MOST_ROWS_ABOVE = 4
 
 
 def tidy_text(text: str) -> str:
@@ -237,6 +239,8 @@ class ColumnReader:
             why = "as it should be" if self.declared else "though the column looks like that"
         missing = option("na_strings", [*self.reading.na_strings, word[:40]])
         remedy = remedy or f"Correct or delete it or, if it means missing, pass {missing}."
+        if not self.expected and row <= _MOST_ROWS_ABOVE:
+            remedy += f" If that row has the column names, pass {option('skip', int(row) - 1)}."
         if not self.expected:
             remedy += f" For categories, pass {option('col_classes', {self.name: 'factor'})}."
         self._refuse(word, row, f"which is not {wanted}, {why}. {remedy}")

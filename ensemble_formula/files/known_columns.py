@@ -1,26 +1,30 @@
 """The columns that a fitted model reads, with the types that they had in training."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 from ..errors import EnsembleFormulaError
-from ..formula import Column
+from ..formula import Column, Variable
+from ..models.base import Fit
 
 
-def known_columns(fit: Any, *, response: bool = False) -> dict[str, Column]:
+def known_columns(fit: Fit, *, response: bool = False) -> dict[str, Column]:
     """For an ensemble, those of all its members. Text has `levels` where the model has them."""
-    from ..models.base import Fit
-
     if not isinstance(fit, Fit):
         raise EnsembleFormulaError(f"like must be a fitted model, not a {type(fit).__name__}.")
-    design = fit.design
-    known = design.columns | (design.response_columns if response else {})
-    for variable in (*design.variables, fit.response):
-        column = known.get(variable.column or "")
-        if column and variable.column and column.kind == "text" and column.levels is None:
-            known[variable.column] = replace(column, levels=variable.levels)
-    members = getattr(fit, "members", None)
-    for member in members.values() if isinstance(members, Mapping) else ():
-        known = known_columns(member, response=response) | known
-    return known
+    columns = fit.design.columns | (fit.design.response_columns if response else {})
+    levels: dict[str | None, dict[str, None]] = {}
+    for variable in _variables(fit):
+        levels.setdefault(variable.column, {}).update(dict.fromkeys(variable.levels or ()))
+    return {
+        name: replace(column, levels=tuple(levels.get(name, ())))
+        if column.kind == "text" and column.levels is None
+        else column
+        for name, column in columns.items()
+    }
+
+
+def _variables(fit: Fit) -> Iterator[Variable]:
+    yield from (fit.response, *fit.design.variables)
+    for member in getattr(fit, "members", {}).values():
+        yield from _variables(member)

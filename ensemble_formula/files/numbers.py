@@ -18,6 +18,7 @@ _SIGNS = r"[-+<>~=()%*\p{Sc}\p{Zs}\x{2212}\x{2013}\x{2264}\x{2265}\x{FF0D}]"
 # Whatever a person would take for a number: "$1,200", "(3.5)", "12 %", "<0.1", full-width digits.
 NUMBER_LIKE = (
     rf"{_SIGNS}*[.,]?\p{{Nd}}[\p{{Nd}}.,\x{{FF0E}}{_GROUP_GAPS}]*([eE][-+]?[0-9]+)?{_SIGNS}*"
+    "|[-+]?Inf"
 )
 _PROBE = 50
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, TYPE_CHECKING, Any, TypeAlias
+from typing import IO, Any, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -20,14 +20,12 @@ from ..checks import check_choice, known_arguments
 from ..errors import EnsembleFormulaError, did_you_mean
 from ..formula import Column
 from ..formula.vectors import listing
+from ..models.base import Fit
 from ..parallel import run_tasks
 from .columns import ColumnReader, tidy_text
 from .known_columns import known_columns
 from .numbers import matches, plain_numbers
 from .reading import Block, Cells, DecimalMark, Reading, Source, excerpt, rows_per_block
-
-if TYPE_CHECKING:
-    from ..models.base import Fit
 
 Readable: TypeAlias = str | os.PathLike[str] | IO[Any]
 
@@ -46,7 +44,7 @@ def read_table(
     path: Readable,
     *,
     columns: Sequence[str] | None = None,
-    like: "Fit | None" = None,
+    like: Fit | None = None,
     col_classes: Mapping[str, str] | None = None,
     na_strings: str | Sequence[str] = "NA",
     sep: str | None = None,

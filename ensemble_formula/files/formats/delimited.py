@@ -4,12 +4,14 @@ import csv
 import io
 import lzma
 import re
+import shutil
 import zipfile
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 import numpy as np
@@ -22,6 +24,8 @@ from .grid import Layout, Record, decimal_mark, find_layout, record_blocks, take
 _SEPARATORS = ",;\t| "
 _ARROW_CODECS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd"}
 _SNIFFED_LINES, _SNIFFED_CHARACTERS = 40, 20_000
+# Arrow parses a piece at a time, and pays for each column of each piece.
+_BYTES_PER_PIECE, _BYTES_PER_COLUMN = 2**20, 2**10
 
 
 @dataclass(frozen=True)
@@ -30,18 +34,29 @@ class _File:
     extension: str
     reading: Reading
 
-    def arrow_stream(self) -> Any:
-        return pa.input_stream(pa.OSFile(bytes(self.path)), _ARROW_CODECS.get(self.extension))
+    @contextmanager
+    def utf8_stream(self) -> Iterator[Any]:
+        """Bytes that Arrow reads by itself: threads that call into Python can hang its exit."""
+        if self.reading.encoding == "utf-8" and self.extension not in ("xz", "zip"):
+            with self._arrow_stream() as stream:
+                yield stream
+            return
+        with TemporaryDirectory() as folder:
+            copy = Path(folder, "table")
+            with self.text() as text, copy.open("w", encoding="utf-8", newline="") as target:
+                shutil.copyfileobj(text, target)
+            with pa.OSFile(bytes(copy)) as stream:
+                yield stream
 
     @contextmanager
-    def lines(self) -> Iterator[Iterator[str]]:
-        """The file's lines after those to skip."""
+    def text(self) -> Iterator[IO[str]]:
         reading = self.reading
         encoding = "utf-8-sig" if reading.encoding == "utf-8" else reading.encoding
         with ExitStack() as stack, reading.as_a("delimited text"):
-            text = io.TextIOWrapper(self._binary(stack), encoding, newline="")
             try:
-                yield islice(stack.enter_context(text), reading.skip, None)
+                yield stack.enter_context(
+                    io.TextIOWrapper(self._binary(stack), encoding, newline="")
+                )
             except UnicodeError as error:
                 raise reading.error(
                     f"it is not {reading.encoding} text. Give its encoding: from Excel on Windows "
@@ -49,11 +64,14 @@ class _File:
                     f"{reading.option('encoding', 'utf-16')} for Unicode text."
                 ) from error
 
+    def _arrow_stream(self) -> Any:
+        return pa.input_stream(pa.OSFile(bytes(self.path)), _ARROW_CODECS.get(self.extension))
+
     def _binary(self, stack: ExitStack) -> IO[bytes]:
         if self.extension == "xz":
             return lzma.open(self.path)
         if self.extension != "zip":
-            return self.arrow_stream()
+            return self._arrow_stream()
         archive = stack.enter_context(zipfile.ZipFile(self.path))
         members = [name for name in archive.namelist() if not re.search("^__MACOSX/|/$", name)]
         if len(members) != 1:
@@ -72,14 +90,14 @@ class _Dialect:
 
 def open_source(path: Path, extension: str, reading: Reading) -> Source:
     file = _File(path, extension, reading)
-    with file.lines() as lines:
-        sample = _sample(lines)
+    with file.text() as text:
+        sample = _sample(islice(text, reading.skip, None))
     dialect = _dialect(sample, reading)
     with closing(_records(file, dialect)) as records:
         head = take_head(records)
     layout = find_layout(head, reading)
     body = [record for record in head if record[0] > layout.above]
-    if layout.short_header:
+    if layout.short_header and reading.header is None:
         _check_row_names(body, sample, dialect, reading)
 
     def blocks(positions: Sequence[int], size: int | None) -> Iterator[Block]:
@@ -145,7 +163,7 @@ def _separator(sample: Sequence[str]) -> str:
 
 def _is_one_column(sample: Sequence[str], bare: Sequence[str], present: Sequence[str]) -> bool:
     """Whether one name stands above values like `1,5` or `New York`, which are not two fields."""
-    if not present:
+    if not present or (len(bare) > 1 and list(present) == [" "] and " " not in "".join(bare[1:])):
         return True
     if any(sep in bare[0] for sep in present) or not set(present) <= set(", "):
         return False
@@ -159,12 +177,12 @@ def _check_row_names(
 ) -> None:
     """A surplus field in every row is R's row name, or else a number split at its comma."""
     labels = [cells[0] for _, cells in body]
-    counted = labels == [str(number + 1) for number in range(len(labels))]
-    split = dialect.sep == "," and not counted and re.match(r"[-+]?[\d.]+,", sample[-1])
+    split = dialect.sep == "," and not sample[-1].startswith('"')
     if split or len(set(labels)) < len(labels):
         row, cells = body[0]
         raise reading.error(
-            f"it has one field more than there are names ({excerpt(' | '.join(cells))}). Name "
+            f"it has one field more than there are names ({excerpt(' | '.join(cells))}). If each "
+            f"row starts with its row name, pass {reading.option('header', True)}. Otherwise name "
             "every column, and put quotes around values that hold the separator.",
             row,
         )
@@ -172,10 +190,10 @@ def _check_row_names(
 
 def _records(file: _File, dialect: _Dialect) -> Generator[Record, None, None]:
     row = file.reading.skip or 0
-    with file.lines() as lines:
+    with file.text() as text:
         exhausted: list[bool] = []
         reader = csv.reader(
-            _noting_end(lines, exhausted),
+            _noting_end(islice(text, row, None), exhausted),
             delimiter=dialect.sep,
             skipinitialspace=dialect.padded,
             escapechar=dialect.escape,
@@ -204,13 +222,7 @@ def _noting_end(lines: Iterator[str], exhausted: list[bool]) -> Iterator[str]:
 def _suits_arrow(file: _File, dialect: _Dialect, layout: Layout, head: Sequence[Record]) -> bool:
     # Arrow counts the lines to skip, not the rows.
     above = "".join(cell for row, cells in head if row <= layout.above for cell in cells)
-    return (
-        file.reading.encoding == "utf-8"
-        and file.extension not in ("xz", "zip")
-        and file.reading.nrows is None
-        and not dialect.padded
-        and not re.search("[\r\n]", above)
-    )
+    return file.reading.nrows is None and not dialect.padded and not re.search("[\r\n]", above)
 
 
 def _arrow_tables(
@@ -218,7 +230,11 @@ def _arrow_tables(
 ) -> Iterator[pa.Table]:
     names = [str(position) for position in range(len(layout.names))]
     options = {
-        "read_options": pyarrow.csv.ReadOptions(skip_rows=layout.above, column_names=names),
+        "read_options": pyarrow.csv.ReadOptions(
+            skip_rows=layout.above,
+            column_names=names,
+            block_size=max(_BYTES_PER_PIECE, _BYTES_PER_COLUMN * len(names)),
+        ),
         "parse_options": pyarrow.csv.ParseOptions(
             delimiter=dialect.sep,
             escape_char=dialect.escape or False,
@@ -231,7 +247,7 @@ def _arrow_tables(
             strings_can_be_null=True,
         ),
     }
-    with file.arrow_stream() as stream:
+    with file.utf8_stream() as stream:
         if size is None:
             yield _checked(pyarrow.csv.read_csv(stream, **options))
             return

@@ -39,7 +39,7 @@ def take_head(records: Iterable[Record]) -> list[Record]:
     head: list[Record] = []
     cells = 0
     for record in records:
-        if _filled(record[1]):
+        if not _is_blank(record[1]):
             head.append(record)
             cells += len(record[1])
         if len(head) >= (_HEAD_ROWS if cells < _HEAD_CELLS else _FEWEST_HEAD_ROWS):
@@ -133,9 +133,9 @@ def _of_table_width(
     width = len(layout.names)
     named = max(at for at, name in enumerate(layout.names) if name) + 1
     # Rows past `nrows` may be anything, such as a footnote.
-    records = (each for each in records if width == 1 or _filled(each[1]))
+    records = (each for each in records if width == 1 or not _is_blank(each[1]))
     for row, cells in islice(records, reading.nrows):
-        if len(cells) < named or _filled(cells[width:]):
+        if len(cells) != width and (len(cells) < named or not _is_blank(cells[width:])):
             raise reading.error(
                 f"it has {len(cells)} field{'s' * (len(cells) != 1)} where the table has {width} "
                 f"({excerpt(' | '.join(cells))}). Correct the row, or give the separator, as in "
@@ -164,6 +164,10 @@ def _is_data(names: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
     pairs = zip(names, body[0] if body else names, strict=False)
     above_numbers = [name for name, cell in pairs if name not in ("", "NA") and _is_number(cell)]
     return bool(above_numbers) and all(map(_is_number, above_numbers))
+
+
+def _is_blank(cells: Sequence[str]) -> bool:
+    return not any(map(str.strip, cells))
 
 
 def _filled(cells: Sequence[str]) -> int:

@@ -1,6 +1,7 @@
 """Excel and OpenDocument workbooks, read by calamine."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -25,11 +26,12 @@ def open_source(path: Path, extension: str, reading: Reading) -> Source:
         path.open("rb") as file,
         CalamineWorkbook.from_filelike(file) as book,
     ):
-        sheet = _choose_sheet(book, reading)
+        merges = extension != "ods"
+        sheet = _choose_sheet(book, reading, merges)
         grid: list[list[Any]] = sheet.to_python(preserve_errors=True)
         top, left = sheet.start or (0, 0)
         # A label merged down several rows holds for each of them, but is stored only in the first.
-        for (first, column), (last, last_column) in sheet.merged_cell_ranges or ():
+        for (first, column), (last, last_column) in sheet.merged_cell_ranges if merges else ():
             if column == last_column and first >= top and 0 <= column - left < sheet.width:
                 for cells in grid[first - top + 1 : last - top + 1]:
                     cells[column - left] = grid[first - top][column - left]
@@ -49,20 +51,21 @@ def open_source(path: Path, extension: str, reading: Reading) -> Source:
     return Source(layout.names, blocks, layout.row_names, decimal=decimal)
 
 
-def _choose_sheet(book: CalamineWorkbook, reading: Reading) -> CalamineSheet:
+def _choose_sheet(book: CalamineWorkbook, reading: Reading, merges: bool) -> CalamineSheet:
     """The sheet asked for, or else the first that is visible and has the shape of a table."""
+    load = partial(book.get_sheet_by_name, load_merged_cells=merges)
     names, wanted = book.sheet_names, reading.sheet
     if isinstance(wanted, str) and (wanted in names or not wanted.isdecimal()):
-        return book.get_sheet_by_name(check_choice("sheet", wanted, names))
+        return load(check_choice("sheet", wanted, names))
     if wanted is not None:
         number = int(wanted) if isinstance(wanted, str) else wanted
-        return book.get_sheet_by_index(check_count("sheet", number, most=len(names)) - 1)
+        return load(names[check_count("sheet", number, most=len(names)) - 1])
     sheets = [
-        book.get_sheet_by_name(each.name)
+        load(each.name)
         for each in book.sheets_metadata
         if each.typ == SheetTypeEnum.WorkSheet and each.visible == SheetVisibleEnum.Visible
     ]
-    used = [sheet for sheet in sheets if sheet.height] or [book.get_sheet_by_index(0)]
+    used = [sheet for sheet in sheets if sheet.height] or [load(names[0])]
     chosen = next((sheet for sheet in used if sheet.height > 1 and sheet.width > 1), used[0])
     if others := [sheet.name for sheet in used if sheet is not chosen]:
         reading.warn(
