@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeAlias
 
 from ensemble_formula.errors import EnsembleFormulaError
@@ -24,18 +25,11 @@ class Expansion:
 
     variables: tuple[Node, ...]
     labels: tuple[str, ...]
-    labels_in_terms: tuple[str, ...]
     terms: tuple[tuple[int, ...], ...]
     offsets: tuple[int, ...]
+    idle_offsets: tuple[str, ...]  # taken out by `-` or crossed, which R disregards
     intercept: bool
     warnings: tuple[str, ...]
-
-
-def is_term_operation(node: Node) -> bool:
-    """Whether a node combines terms, rather than being one variable."""
-    if isinstance(node, Chain):
-        return node.rest[0][0] in _OPERATORS
-    return isinstance(node, Group | Constant) or (isinstance(node, Unary) and node.operator != "!")
 
 
 def expand(left: Node | None, right: Node, dot: Sequence[str]) -> Expansion:
@@ -49,16 +43,14 @@ def expand(left: Node | None, right: Node, dot: Sequence[str]) -> Expansion:
         for position, node in enumerate(expander.variables)
         if isinstance(node, Call) and node.function in ("offset", "stats::offset")
     }
+    labels = tuple(expander.positions)
     kept = [tuple(sorted(term)) for term in terms if term.isdisjoint(offsets)]
     return Expansion(
         variables=tuple(expander.variables),
-        labels=tuple(
-            label if isinstance(node, Name) else deparse(node)
-            for label, node in zip(expander.positions, expander.variables, strict=True)
-        ),
-        labels_in_terms=tuple(expander.positions),
+        labels=labels,
         terms=tuple(sorted(kept, key=len)),
         offsets=tuple(sorted(offsets)),
+        idle_offsets=tuple(labels[i] for i in sorted(offsets) if frozenset((i,)) not in terms),
         intercept=expander.intercept,
         warnings=tuple(expander.warnings),
     )
@@ -73,8 +65,12 @@ class _Expander:
         self.warnings: dict[str, None] = {}
         self.steps_left = MAX_STEPS
 
+    @cached_property
+    def dot_terms(self) -> _Terms:
+        return dict.fromkeys(self.variable(Name(name)) for name in self.dot)
+
     def variable(self, node: Node) -> frozenset[int]:
-        position = self.positions.setdefault(deparse(node, "term"), len(self.variables))
+        position = self.positions.setdefault(deparse(node), len(self.variables))
         if position == len(self.variables):
             self.variables.append(node)
             self.steps_left += 100  # the limit is on multiplying, not on wide tables
@@ -92,8 +88,8 @@ class _Expander:
         """Expand a node. Under a minus sign `adding` flips, and with it the sense of 0 and 1."""
         match node:
             case Name("."):
-                self.spend(20 * len(self.dot))
-                return dict.fromkeys(self.variable(Name(name)) for name in self.dot)
+                self.spend(10 * len(self.dot_terms))
+                return self.dot_terms.copy()
             case Constant(None):
                 return {}
             case Constant(value):
@@ -111,6 +107,11 @@ class _Expander:
                 return {}
             case Chain(first, rest) if any(operator in _OPERATORS for operator, _ in rest):
                 return self.chain(first, rest, adding=adding)
+            case Chain(Constant() | Chain(Constant(), (("+", _), *_)), (("|" | "||", _), *_)):
+                raise EnsembleFormulaError(
+                    f"({deparse(node)}) is a random effect, and mixed models are not supported. "
+                    "Enter the group as a factor instead."
+                )
         return {self.variable(node): None}
 
     def chain(self, first: Node, rest: tuple[tuple[str, Node], ...], *, adding: bool) -> _Terms:

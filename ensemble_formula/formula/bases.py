@@ -147,7 +147,10 @@ def _poly(
         np.prod([basis[d - 1] for basis, d in zip(bases, choice, strict=True) if d], axis=0)
         for choice in choices[1:]
     ]
-    return columns(np.array(products).T, [".".join(map(str, choice)) for choice in choices[1:]])
+    basis = np.array(products).T
+    for data in inputs:
+        _keep_infinite(basis, data)
+    return columns(basis, [".".join(map(str, choice)) for choice in choices[1:]])
 
 
 def _move_inside(knots: Floats, boundary: Floats) -> Floats:

@@ -59,19 +59,19 @@ def _contrasted_factors(
     Without an intercept, the first factor of all gets every indicator in its place.
     """
     earlier: defaultdict[int, set[int]] = defaultdict(set)  # the terms that hold each variable
+    seen: set[tuple[int, ...]] = {()}
     constant_spanned = intercept
     for position, term in enumerate(terms):
         factors = []
         for i in term.variables:
             if variables[i].levels is None:
                 continue
-            rest = sorted((earlier[j] for j in term.variables if j != i), key=len)
-            if constant_spanned and (
-                not rest or any(all(t in holders for holders in rest) for t in rest[0])
-            ):
+            rest = tuple(j for j in term.variables if j != i)
+            if constant_spanned and (rest in seen or set.intersection(*(earlier[j] for j in rest))):
                 factors.append(i)
             constant_spanned = True
         yield factors
+        seen.add(term.variables)
         for i in term.variables:
             earlier[i].add(position)
 

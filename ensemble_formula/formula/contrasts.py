@@ -72,6 +72,8 @@ def _orthogonal_polynomials(size: int) -> NDArray[np.float64]:
         for _ in range(2):  # the second pass removes what rounding left
             column = column - lower @ (lower.T @ column)
         basis[:, degree] = column / np.linalg.norm(column)
+    # Odd degrees are odd functions and even ones even, which makes the middle zeros exact.
+    basis = (basis + basis[::-1] * (-1) ** np.arange(size)) / 2
     return basis[:, 1:]
 
 

@@ -181,15 +181,12 @@ def _coding_arguments(node: Call) -> tuple[tuple[str | None, Node], ...]:
         elif isinstance(argument, Name):
             arguments.append(("contr", Constant(argument.name)))
         elif isinstance(argument, Call):
-            arguments.append(("contr", Constant(argument.function)))
-            # R's contr.sum(3) repeats the number of levels; patsy's Treatment(3) names a level.
-            if not argument.function.startswith("contr."):
-                arguments += [(key or "reference", value) for key, value in argument.arguments]
-            elif "treatment" in argument.function:
-                options = [(key or "base", value) for key, value in argument.arguments[1:]]
-                arguments += options or [("base", Constant(1.0))]
+            arguments.append(("contr", Constant(argument.function + "()")))
+            # R's contr.treatment(3) repeats the number of levels; patsy's Treatment(3) names one.
+            if argument.function.startswith("contr."):
+                arguments += [(key or "base", value) for key, value in argument.arguments[1:]]
             else:
-                arguments += argument.arguments[1:]
+                arguments += [(key or "reference", value) for key, value in argument.arguments]
         else:
             arguments.append(("contr", argument))
     return tuple(arguments)

@@ -34,6 +34,7 @@ from ensemble_formula.formula.vectors import (
 )
 
 MAX_CELLS = 1_000_000
+_MISSING = Vector("boolean", np.full(1, np.nan), per_row=False)
 
 
 def _remembered(factor: Vector, memory: Memory) -> Vector:
@@ -72,17 +73,32 @@ def _relabelled(factor: Vector, labels: Vector) -> Vector:
     return from_levels("factor", factor.data, names, factor.per_row)
 
 
+def _missing_as_level(factor: Vector, memory: Memory) -> Vector:
+    """Give the missing values a level, NA, if training had any."""
+    gaps = factor.missing()
+    if not ("NA" in memory["levels"] if memory else gaps.any()):
+        return factor
+    codes = np.where(gaps, len(factor.labels), factor.data)
+    return from_levels("factor", codes, [*factor.level_values, "NA"], factor.per_row)
+
+
+def _add_na(x: Vector, *, memory: Memory) -> Vector:
+    return _factor(x, exclude=None, memory=memory)
+
+
 def _factor(
     x: Vector,
     levels: Vector | None = None,
     labels: Vector | None = None,
     *,
-    exclude: Vector | None = None,
+    exclude: Vector | None = _MISSING,
     ordered: Vector | None = None,
     memory: Memory,
 ) -> Vector:
     factor = drop_unused(as_factor(x)) if levels is None else _with_levels(x, levels)
-    if exclude is not None:
+    if exclude is None and levels is None:
+        factor = _missing_as_level(factor, memory)
+    elif exclude is not None and exclude is not _MISSING:
         unwanted = set(strings(exclude, "exclude"))
         kept = [code for code, label in enumerate(factor.labels) if label not in unwanted]
         factor = select_levels(factor, kept)
@@ -145,7 +161,9 @@ def _coded_factor(
     if contr is None and base is None and reference is None:
         return factor
     name = "treatment" if contr is None else "".join(strings(contr, "contr"))
-    contrast = replace(named_contrast(name), numbered=base is not None)  # as R names them
+    # R's contr.treatment(3) knows how many levels there are, but not their names.
+    numbered = name.startswith("contr.") and name.endswith("()")
+    contrast = replace(named_contrast(name.removesuffix("()")), numbered=numbered)
     if reference is not None:
         if reference.kind == "number" and x.coded and not _names_level(reference, factor):
             base = replace(reference, data=reference.data + 1)  # patsy counts from 0
@@ -287,6 +305,7 @@ FUNCTIONS: dict[str, Callable[..., Vector]] = {
     "ordered": _ordered,
     "as.factor": _as_factor,
     "as.ordered": _as_ordered,
+    "addNA": _add_na,
     "relevel": _relevel,
     "C": _coded_factor,
     "interaction": _interaction,

@@ -14,7 +14,7 @@ from itertools import product
 import numpy as np
 
 from ensemble_formula.errors import EnsembleFormulaError
-from ensemble_formula.formula.factors import cell_codes, cell_labels
+from ensemble_formula.formula.factors import MAX_CELLS, cell_codes, cell_labels
 from ensemble_formula.formula.variables import Feature, Term, Variable
 from ensemble_formula.formula.vectors import Array, Floats
 
@@ -32,6 +32,13 @@ def check_width(term: Term, widths: Sequence[int]) -> None:
 
 
 def list_features(variables: Sequence[Variable], terms: Sequence[Term]) -> tuple[Feature, ...]:
+    widths = [len(variable.levels or variable.suffixes) or 1 for variable in variables]
+    crossed = (term.variables for term in terms if len(term.variables) > 1)
+    if sum(math.prod(widths[i] for i in positions) for positions in crossed) > MAX_CELLS:
+        raise EnsembleFormulaError(
+            f"The interactions have more than {MAX_CELLS:,} combinations of levels in all. "
+            "Trees find interactions by themselves: join the variables with + instead."
+        )
     features = []
     for position, term in enumerate(terms):
         parts = [variables[i] for i in term.variables]

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from ensemble_formula.errors import EnsembleFormulaError
-from ensemble_formula.formula.algebra import Expansion, expand, is_term_operation
-from ensemble_formula.formula.parser import parse_formula
+from ensemble_formula.formula.algebra import Expansion, expand
+from ensemble_formula.formula.parser import MAX_CHARACTERS, parse_formula
 from ensemble_formula.formula.syntax import (
     DOT,
     Chain,
@@ -58,7 +58,7 @@ class Formula:
         return parse_formula(self.text)
 
     def __str__(self) -> str:
-        return _write(*self.sides, "label")
+        return _write(*self.sides, "printed")
 
     @property
     def response_label(self) -> str | None:
@@ -75,7 +75,10 @@ class Formula:
     def update(self, change: str | Formula) -> Formula:
         """R's `update`: in `change`, each `.` stands for that side of this formula."""
         old_left, old_right = self.sides
-        left, right = Formula.parse(change).sides
+        change = Formula.parse(change)
+        left, right = change.sides
+        if list(data_names(right)).count(".") * len(self.text) > MAX_CHARACTERS:
+            raise EnsembleFormulaError("The updated formula would be too long. Use fewer dots.")
         if left is None:
             left = old_left
         elif old_left is not None:
@@ -85,7 +88,13 @@ class Formula:
         right = replace_dot(right, old_right, in_calls=True)
         # Terms cannot be simplified while it is unknown what `.` holds.
         if "." not in data_names(right):
-            right = _simplified(expand(left, right, ()))
+            expansion = expand(left, right, ())
+            # R cannot take an offset out with `-`, though that is plainly what the change means.
+            removed = set(expansion.idle_offsets)
+            if removed:
+                removed -= set(expand(old_left, old_right, ()).idle_offsets)
+                removed &= set(expand(*change.sides, ()).labels)
+            right = _simplified(expansion, removed)
         return Formula.parse(_write(left, right, "exact"))
 
     def with_dot(self, columns: Sequence[str]) -> Formula:
@@ -106,13 +115,12 @@ def _write(left: Node | None, right: Node, style: Style) -> str:
     return start + deparse(right, style)
 
 
-def _simplified(expansion: Expansion) -> Node:
+def _simplified(expansion: Expansion, removed_offsets: set[str]) -> Node:
     """The right side as a plain sum of terms."""
     variables = [
-        Group(node) if isinstance(node, Chain | Unary) and not is_term_operation(node) else node
-        for node in expansion.variables
+        Group(node) if isinstance(node, Chain | Unary) else node for node in expansion.variables
     ]
     terms = [joined(":", [variables[i] for i in term]) for term in expansion.terms]
-    terms += [variables[i] for i in expansion.offsets]
+    terms += [variables[i] for i in expansion.offsets if expansion.labels[i] not in removed_offsets]
     total = joined("+", terms or [_ONE])
     return total if expansion.intercept else Chain(total, (("-", _ONE),))

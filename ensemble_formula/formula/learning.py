@@ -21,6 +21,7 @@ from ensemble_formula.formula.contrasts import chosen_contrast
 from ensemble_formula.formula.design import Design, Frame, check_finite, total_offset
 from ensemble_formula.formula.expressions import Evaluator, Functions
 from ensemble_formula.formula.formula import Formula
+from ensemble_formula.formula.parser import parse_expression
 from ensemble_formula.formula.syntax import Name, Node, data_names, deparse
 from ensemble_formula.formula.tables import Column, TableReader, as_table, describe
 from ensemble_formula.formula.variables import Term, Variable
@@ -56,7 +57,7 @@ def learn(
     responses = [] if formula.sides[0] is None else [0]
     reader = TableReader(as_table(table))
     formula, expansion = _expand(formula, _dot_columns(formula, reader, exclude, dot))
-    nodes, labels, in_terms = expansion.variables, expansion.labels, expansion.labels_in_terms
+    nodes, labels = expansion.variables, expansion.labels
     terms = _terms_without_response(expansion, responses)
     predictors = sorted({i for term in terms for i in term})
     required = [*responses, *expansion.offsets]
@@ -79,29 +80,30 @@ def learn(
     response = outcome = None
     if responses:
         check_finite(f"The response {labels[0]}", vectors[0].data, reader.table, rows)
-        vector = _settled(as_factor(vectors[0]) if class_response else vectors[0], vectors[0])
+        vector = _settled(vectors[0], as_class=class_response)
         response, outcome = _variable(nodes[0], labels[0], vector), np.array(vector.data)
     for i in expansion.offsets:
         if vectors[i].coded or vectors[i].suffixes:
             raise EnsembleFormulaError(f"{labels[i]} must be one column of numbers.")
         check_finite(labels[i], vectors[i].data, reader.table, rows)
-    settled = [_settled(vectors[i], vectors[i]) for i in predictors]
+    settled = [_settled(vectors[i]) for i in predictors]
     variables = [
         _variable(nodes[i], labels[i], v) for i, v in zip(predictors, settled, strict=True)
     ]
+    offsets = tuple(_variable(nodes[i], labels[i], vectors[i]) for i in expansion.offsets)
     place = {i: position for position, i in enumerate(predictors)}
     design = Design(
         formula=formula,
         response=response,
         variables=_with_contrasts(variables, contrasts, reader),
         terms=tuple(
-            Term(":".join([in_terms[i] for i in term]), tuple([place[i] for i in term]))
+            Term(":".join([labels[i] for i in term]), tuple([place[i] for i in term]))
             for term in terms
         ),
         intercept=expansion.intercept,
-        offsets=tuple(_variable(nodes[i], labels[i], vectors[i]) for i in expansion.offsets),
-        columns=_columns([nodes[i] for i in (*predictors, *expansion.offsets)], reader),
-        response_columns=_columns([nodes[i] for i in responses], reader),
+        offsets=offsets,
+        columns=_columns([*variables, *offsets], reader),
+        response_columns=_columns([response] if response else [], reader),
         memories=evaluator.memories,
         function_names=tuple(evaluator.called),
         functions=evaluator.called,
@@ -158,6 +160,8 @@ def _expand(formula: Formula, dot: tuple[str, ...] | None) -> tuple[Formula, Exp
 def _terms_without_response(expansion: Expansion, responses: list[int]) -> list[tuple[int, ...]]:
     for message in expansion.warnings:
         _warn(message)
+    for label in expansion.idle_offsets:
+        _warn(f"As in R, {label} is added to the model whatever operator stands before it.")
     terms = [term for term in expansion.terms if list(term) != responses]
     if len(terms) < len(expansion.terms):
         _warn(f"The response {expansion.labels[0]} is also on the right side; it is dropped there.")
@@ -208,21 +212,19 @@ def _complete_rows(
     return np.flatnonzero(~dropped).astype(np.int64, copy=False)
 
 
-def _settled(vector: Vector, original: Vector) -> Vector:
+def _settled(vector: Vector, *, as_class: bool = False) -> Vector:
     """A variable in its final form: numbers, or a factor with the levels that occur."""
-    if original.kind == "boolean":
-        return as_factor(original)
-    if not vector.coded:
+    if vector.kind == "boolean":
+        return as_factor(vector)
+    if not (vector.coded or as_class):
         return vector
     factor = drop_unused(as_factor(vector))
-    if vector.contrast is not None and vector.contrast.base:
-        reference = vector.labels[vector.contrast.base]
-        if reference not in factor.labels:
-            raise EnsembleFormulaError(f"The reference level {reference!r} has no rows.")
-        return replace(
-            factor, contrast=replace(vector.contrast, base=factor.labels.index(reference))
-        )
-    return factor
+    if vector.contrast is None or not vector.contrast.base:
+        return factor
+    reference = vector.labels[vector.contrast.base]
+    if reference not in factor.labels:
+        raise EnsembleFormulaError(f"The reference level {reference!r} has no rows.")
+    return replace(factor, contrast=replace(vector.contrast, base=factor.labels.index(reference)))
 
 
 def _variable(node: Node, label: str, vector: Vector) -> Variable:
@@ -242,9 +244,20 @@ def _variable(node: Node, label: str, vector: Vector) -> Variable:
     )
 
 
-def _columns(nodes: Sequence[Node], reader: TableReader) -> dict[str, Column]:
-    names = (name for node in nodes for name in data_names(node) if name in reader.positions)
-    return {name: describe(reader.read(name)) for name in names}
+def _columns(variables: Sequence[Variable], reader: TableReader) -> dict[str, Column]:
+    """The types of the columns that these variables read."""
+    columns: dict[str, Column] = {}
+    for variable in variables:
+        if variable.column is None:
+            for name in data_names(parse_expression(variable.source or variable.label)):
+                if name in reader.positions:
+                    columns[name] = describe(reader.read(name))
+        elif variable.column not in columns:
+            column = describe(reader.read(variable.column))
+            # Only expressions such as as.numeric(g) need the categories that no row had.
+            unused = column.levels is not None and column.levels != variable.levels
+            columns[variable.column] = replace(column, levels=variable.levels) if unused else column
+    return columns
 
 
 def _with_contrasts(

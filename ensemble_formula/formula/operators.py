@@ -17,7 +17,7 @@ from ensemble_formula.formula.vectors import (
     aligned,
     as_factor,
     english_order,
-    known_codes,
+    listing,
     match_labels,
     numbers,
     result,
@@ -114,11 +114,14 @@ def _comparable(left: Vector, right: Vector, *, by_order: bool) -> tuple[Floats,
     if not (left.coded or right.coded):
         return left.data, right.data
     factors = [vector for vector in (left, right) if vector.kind == "factor"]
-    if by_order and not (all(factor.ordered for factor in factors)):
+    if by_order and not all(factor.ordered for factor in factors):
         raise EnsembleFormulaError("The levels of an unordered factor have no order to compare.")
     if by_order and factors:
         levels = factors[0].labels
-        codes = [known_codes(vector, levels, "The comparison") for vector in (left, right)]
+        sides = [_as_labelled(left, right), _as_labelled(right, left)]
+        if strangers := sorted({*sides[0].labels, *sides[1].labels}.difference(levels)):
+            raise EnsembleFormulaError(f"{listing(strangers)} is not among {listing(levels)}.")
+        codes = [match_labels(side.data, side.labels, levels) for side in sides]
     elif by_order and not (left.coded and right.coded):
         raise EnsembleFormulaError(
             "Text cannot be ordered against numbers. Convert it with as.numeric()."

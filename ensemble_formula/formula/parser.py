@@ -186,8 +186,7 @@ class _Parser:
         match arguments:  # patsy's way to quote a name
             case [(None, Constant(str(name)))]:
                 return Name(name)
-            case _:
-                self.fail('Q takes one column name in quotes: Q("body mass").', token)
+        return self.fail('Q takes one column name in quotes: Q("body mass").', token)
 
     def argument(self, depth: int) -> tuple[str | None, Node]:
         node = self.expression(0, depth)

@@ -52,7 +52,7 @@ class Group:
 
 
 Node: TypeAlias = Name | Constant | Call | Unary | Chain | Group
-Style: TypeAlias = Literal["label", "exact", "term"]
+Style: TypeAlias = Literal["label", "printed", "exact"]
 
 DOT = Name(".")
 NAME_PATTERN = r"(?:[^\W\d_]|\.(?![0-9]))[\w.]*"
@@ -101,17 +101,17 @@ def number_text(value: float, *, exact: bool = False) -> str:
 def deparse(node: Node, style: Style = "label") -> str:
     """Write a tree as R does.
 
-    The "exact" style keeps a number's digits beyond R's fifteen. The "term" style writes `2L` as
-    `2`, as R does in the labels of terms though not in the names of columns.
+    A "label" has `2` for `2L`, which a "printed" formula keeps. The "exact" style also keeps a
+    number's digits beyond R's fifteen.
     """
     match node:
         case Name(name):
             return quote(name)
         case Constant(value, spelling):
-            if isinstance(value, float) and (
-                spelling is None or (node.integer and style == "term")
-            ):
+            if isinstance(value, float) and spelling is None:
                 return number_text(value, exact=style == "exact")
+            if node.integer and style == "label":
+                return f"{value:.0f}"
             return spelling or _delimit(str(value), '"')
         case Group(inner):
             return f"({deparse(inner, style)})"

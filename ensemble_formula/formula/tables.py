@@ -8,7 +8,7 @@ from typing import Any, Literal, cast
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype
+from pandas.api.types import infer_dtype, is_scalar
 
 from ensemble_formula.errors import EnsembleFormulaError, did_you_mean
 from ensemble_formula.formula.vectors import (
@@ -75,7 +75,7 @@ def _convert(data: Any) -> pd.DataFrame:
     if library == "pyarrow" and hasattr(data, "column_names"):
         return cast(pd.DataFrame, data.to_pandas(types_mapper=_arrow_dtype))
     if isinstance(data, Mapping):
-        single = all(np.isscalar(value) or value is None for value in data.values())
+        single = all(map(is_scalar, data.values()))
         try:
             return pd.DataFrame(dict(data), index=[0] if single and data else None)
         except (TypeError, ValueError) as error:
@@ -121,18 +121,18 @@ def _from_polars(column: Any) -> Any:
 def read_array(values: Any, name: str) -> Vector:
     """Read a NumPy or pandas array. The vector may share its memory."""
     dtype = values.dtype
+    kind = dtype.kind
+    if kind in "fiub":
+        if isinstance(values, np.ndarray):
+            data = np.asarray(values, np.float64).view()
+            data.setflags(write=False)
+        else:
+            data = pd.Series(values).to_numpy(np.float64, na_value=np.nan)
+        return Vector("boolean" if kind == "b" else "number", data, whole=kind in "iu")
     if isinstance(dtype, pd.CategoricalDtype):
         levels = [_plain(level) for level in dtype.categories.tolist()]
         vector = from_levels("factor", values.codes.astype(np.intp), levels)
         return replace(vector, ordered=bool(dtype.ordered))
-    kind = dtype.kind
-    if kind in "fiub":
-        if isinstance(values, np.ndarray):
-            data = values.astype(np.float64, copy=False).view()
-            data.flags.writeable = False
-        else:
-            data = np.asarray(pd.Series(values).to_numpy(np.float64, na_value=np.nan))
-        return Vector("boolean" if kind == "b" else "number", data, whole=kind in "iu")
     if isinstance(dtype, pd.StringDtype) or kind in "UT":
         return _read_text(values)
     if isinstance(dtype, pd.ArrowDtype) and str(dtype).startswith("dictionary"):
@@ -194,8 +194,12 @@ def _read_objects(values: Array, name: str) -> Vector:
         data[present] = values[present].astype(np.float64)
         return Vector("boolean" if found == "boolean" else "number", data, whole=found == "integer")
     if found in ("date", "datetime", "datetime64"):
-        zoned = getattr(values[present][0], "tzinfo", None) is not None
-        return _read_times(pd.to_datetime(values, utc=zoned))
+        zoned = {getattr(value, "tzinfo", None) is not None for value in values[present]}
+        if len(zoned) > 1:
+            raise EnsembleFormulaError(
+                f"In column {name!r} only some times have a time zone. Give one to all or to none."
+            )
+        return _read_times(pd.to_datetime(values, utc=zoned.pop()))
     if found == "timedelta":
         return read_array(pd.to_timedelta(values).array, name)
     if found == "interval":
@@ -270,6 +274,8 @@ class TableReader:
         self.rows = len(table)
         self.names: list[str] = np.asarray(table.columns, dtype=object).tolist()
         self.positions = {name: position for position, name in enumerate(self.names)}
+        clash = len(self.positions) < len(self.names)
+        self.repeated = set(table.columns[table.columns.duplicated()] if clash else ())
         self.vectors: dict[str, Vector] = {}
 
     def array(self, name: str) -> Any:
@@ -277,7 +283,7 @@ class TableReader:
         position = self.positions.get(name)
         if position is None:
             raise self.absent(name)
-        if len(self.positions) < len(self.names) and self.names.count(name) > 1:
+        if name in self.repeated:
             raise EnsembleFormulaError(f"Several columns are named {name!r}. Rename or drop one.")
         # A Series for each column would cost ten times as much as all else on small tables.
         return self.table._get_column_array(position)

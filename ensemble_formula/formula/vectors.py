@@ -156,7 +156,7 @@ def _level_values(vector: Vector, distinct: Floats) -> list[Level]:
         ]
     if not vector.whole:
         return list(distinct.tolist())
-    if len(distinct) and np.abs(distinct).max() >= 2**53:
+    if (np.isfinite(distinct) & (np.abs(distinct) >= 2**53)).any():
         raise EnsembleFormulaError(
             "Whole numbers from 2^53 up cannot be told apart as levels. Make the column text."
         )

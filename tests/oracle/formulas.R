@@ -184,6 +184,7 @@ chosen <- c(
   "y ~ sin(2 * pi * x) + tan(x) + asin(z / 9) + acos(z / 9) + atan2(x, z) + expm1(x) + plogis(x)",
   "y ~ sqrt(x) + I(x * 0.12345678901234567) + I(0x10 * z)", "y ~ ifelse(l, NA, x)",
   "y ~ I(u %in% c('p', NA))", "y ~ factor(k * 100000L)", "y ~ C(o, contr.treatment(3))",
+  "y ~ factor(u, exclude = NULL) + addNA(factor(u))", "y ~ C(h, base = 2) + C(o, contr.SAS(3))",
   "y ~ as.character(k) + as.logical(k - 1)", "y ~ I(day - as.Date('2021-01-01'))",
   "y ~ C(o, contr.treatment(3, base = 2)) + C(h, 'contr.treatment')", "y ~ I(g) + I(o)"
 )

@@ -29,6 +29,9 @@ def table_of(columns):
 def assert_close(ours, theirs):
     """Equal to 1e-10 of each value, or for values that cancel to nothing, 1e-12 of the largest."""
     theirs = np.array(theirs, float).reshape(np.shape(ours))
+    # R's polynomial contrasts hold rounding errors of 1e-16 where the value is exactly 0.
+    noise = np.finfo(float).eps * np.abs(np.nan_to_num(theirs)).max(initial=0)
+    theirs[(ours == 0) & (np.abs(theirs) < noise)] = 0
     largest = np.abs(np.nan_to_num(theirs)).max(axis=-1, keepdims=True, initial=1)
     np.testing.assert_allclose(ours / largest, theirs / largest, rtol=1e-10, atol=1e-12)
 
