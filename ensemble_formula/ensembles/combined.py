@@ -61,6 +61,7 @@ class EnsembleFit(Fit):
     own_members: dict[str, Fit] | None = None
     # How the held-out predictions were made.
     scheme: str = ""
+    seed: int | None = None
     findings: Findings | None = None
     # Held-out predictions, shape (members, training rows[, classes]).
     predictions: Floats | None = per_row()
@@ -200,7 +201,7 @@ class EnsembleFit(Fit):
         if self.predictions is None and (spec.learns or self.findings is not None):
             raise self._no_held_out_rows()
         evidence = None if self.predictions is None else self._held_out
-        combiner = choose_combiner(spec, self.members, evidence, self.training)
+        combiner = choose_combiner(spec, self.members, evidence, self.training, self.seed)
         return replace(self, spec=spec, combiner=combiner, findings=None)
 
     def before_saving(self) -> EnsembleFit:
@@ -322,7 +323,11 @@ class EnsembleFit(Fit):
 
 
 def choose_combiner(
-    spec: Combining, members: Mapping[str, Fit], held_out: HeldOut | None, training: Training | None
+    spec: Combining,
+    members: Mapping[str, Fit],
+    held_out: HeldOut | None,
+    training: Training | None,
+    seed: int | None = None,
 ) -> Combiner:
     spec.check_suits(classes=next(iter(members.values())).classes is not None)
     if held_out is not None and len(held_out) < 2:
@@ -337,7 +342,7 @@ def choose_combiner(
     assert held_out is not None
     assert training is not None
     if spec.stacks:
-        return fit_stacker(spec, list(members), held_out, training)
+        return fit_stacker(spec, list(members), held_out, training, rng.stream(seed))
     return learn_combiner(spec.method, held_out)
 
 

@@ -78,7 +78,7 @@ def averaged_coefficients(members: Mapping[str, Fit], weights: Floats, full: boo
 
 def shares_a_scale(members: Mapping[str, Fit]) -> bool:
     """Whether equal names mean equal things in all the members, so that they can be averaged."""
-    links = {getattr(getattr(m, "family", None), "link_name", "identity") for m in members.values()}
+    links = {getattr(getattr(m, "family", None), "link", "identity") for m in members.values()}
     codings: dict[str, object] = {}
     return len(links) == 1 and all(
         codings.setdefault(variable.label, (variable.levels, repr(variable.contrast)))

@@ -73,7 +73,7 @@ class Stacker(Combiner):
 
 
 def fit_stacker(
-    spec: Combining, names: Sequence[str], held_out: HeldOut, training: Training
+    spec: Combining, names: Sequence[str], held_out: HeldOut, training: Training, stream: rng.Stream
 ) -> Stacker:
     frame, design = training.frame, training.frame.design
     assert design.response is not None
@@ -86,7 +86,7 @@ def fit_stacker(
         formula = _spelt_by_class(formula, inputs)
     learner = spec.learner or _default_learner(levels)
     learner = learner.replace(formula=formula.text, functions=learner.functions or spec.functions)
-    learner = learner.seeded(rng.stream())
+    learner = learner.seeded(stream)
     rows = frame.table.iloc[frame.rows[held_out.rows]]
     named = [*formula.names, *learner.columns_left_out(frame.table)]
     table = _inputs(names, held_out.estimates, levels, rows, named)
