@@ -17,7 +17,15 @@ from ..formula import Formula
 from ..formula.syntax import data_names
 from ..models.base import Spec
 from .arguments import MODELS
-from .shared import check_outputs, columns_in, counted, note, open_data, print_model
+from .shared import (
+    check_outputs,
+    columns_in,
+    counted,
+    note,
+    open_data,
+    print_model,
+    without_constants,
+)
 
 _EXPRESSIONS = ("weights", "subset", "groups", "time")
 _FLAGS = (*_EXPRESSIONS, "family", "method", "folds")
@@ -83,22 +91,25 @@ def _spec(kind: str, /, formula: str | None = None, **options: Any) -> Spec:
 
 def _read(data: TableFile, formula: Formula, options: Mapping[str, Any]) -> pd.DataFrame:
     """The columns that the fit needs, so that a fault in another does not stop it."""
-    present = set(data.names)
-    inner = [*options.get("members", {}).values(), options.get("learner")]
-    formulas = [formula, *(Formula.parse(each.formula) for each in inner if each and each.formula)]
-    used = {name for each in formulas for name in _used_names(each, data.names)}
-    expressions = (options.get(name) for name in _EXPRESSIONS)
-    used.update(columns_in((each for each in expressions if isinstance(each, str)), data))
-    used.update(each for each in options.values() if isinstance(each, str) and each in present)
-    names = [name for name in data.names if name in used]
-    # After a misspelt name, the other columns are there for the message to suggest one.
-    if any(map(_has_dot, formulas)) or not present.issuperset([*used, *formula.names]):
-        as_text = {name: "character" for name in data.names if name not in used}
-        classes = {} if data.source.typed else as_text
-        reading = replace(data.reading, col_classes=classes | dict(data.reading.col_classes))
-        table = replace(data, reading=reading).read()
+    inner = [*(options.get("members") or {}).values(), options.get("learner")]
+    own = [Formula.parse(each.formula) for each in inner if isinstance(each, Spec) and each.formula]
+    used = {
+        *(name for each in (formula, *own) for name in _used_names(each, data.names)),
+        *columns_in(map(options.get, _EXPRESSIONS), data),
+        *(each for each in options.values() if isinstance(each, str) and each in data.names),
+    }
+    if "~" in str(options.get("method")):
+        # A stacker's formula may name columns beside the members.
+        used.update(set(Formula.parse(str(options["method"])).names) & set(data.names))
+    if any(map(_has_dot, (formula, *own))):
+        # Of a column that `-` removes, only the gaps matter.
+        removed = () if data.source.typed else (name for name in data.names if name not in used)
+        classes = dict.fromkeys(removed, "character") | dict(data.reading.col_classes)
+        data = replace(data, reading=replace(data.reading, col_classes=classes))
+        data.check_has(without_constants(sorted(used), data))
+        table = data.read()
     else:
-        table = data.read(names)
+        table = data.read(without_constants(sorted(used.union(formula.names)), data))
     # R numbers rows from 1.
     return table.set_axis(table.index + 1) if isinstance(table.index, pd.RangeIndex) else table
 

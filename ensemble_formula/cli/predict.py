@@ -16,7 +16,7 @@ from ..files.tables import Part
 from ..files.writing import output_format, write_file, write_stream
 from ..formula import Column
 from ..models.base import Fit
-from .shared import check_outputs, columns_in, counted, note, open_data
+from .shared import binary_output, check_outputs, columns_in, counted, note, open_data
 
 _PREDICTION = "prediction"
 
@@ -41,13 +41,13 @@ def run(arguments: Namespace) -> None:
                 print(counted(rows, "row"), end="\r", file=sys.stderr, flush=True)
 
     with open_data(arguments) as data:
-        weights = options.get("weights")
-        weighing = columns_in([weights if isinstance(weights, str) else None], data)
+        weighing = columns_in([options.get("weights")], data)
         known = dict.fromkeys(weighing, Column("number")) | known_columns(fit)
         kept = [""] * arguments.row_names + _kept_names(arguments.keep, data.names)
         results = blocks(data.parts(known, kept))
         if output is None:
-            write_stream(results, sys.stdout.buffer, "json" if arguments.json else "csv")
+            with binary_output() as stream:
+                write_stream(results, stream, "json" if arguments.json else "csv")
         else:
             write_file(results, output)
             note(f"Wrote {counted(rows, 'row')} to {output}.")
@@ -60,6 +60,8 @@ def _options(fit: Fit, arguments: Namespace) -> dict[str, Any]:
         raise EnsembleFormulaError(f"--prob is for classes, but {fit.response.label} is a number.")
     if arguments.level is not None and arguments.interval is None:
         raise EnsembleFormulaError("--level is an interval's coverage. Add --interval.")
+    if "newdata" in dict(arguments.set):
+        raise EnsembleFormulaError("newdata is the DATA file, and cannot be given with --set.")
     # R's glm predicts log odds unless told otherwise, which nobody expects to find in a file.
     usual = "response" if fit.classes is None or arguments.interval else "class"
     flags = {

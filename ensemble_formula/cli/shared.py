@@ -1,10 +1,11 @@
 """What several commands do: open the data, guard the inputs, print a model."""
 
+import io
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,7 +15,9 @@ from ..errors import EnsembleFormulaError
 from ..files.reading import Reading
 from ..files.tables import TableFile, label_of, open_table
 from ..files.writing import as_json
-from ..formula import names_in
+from ..formula import evaluate, quote
+from ..formula.parser import parse_expression
+from ..formula.syntax import data_names
 from ..models.base import Fit
 
 _READING_OPTIONS = ("format", "sep", "dec", "encoding", "skip", "header", "nrows", "sheet")
@@ -32,11 +35,27 @@ def open_data(arguments: Namespace) -> AbstractContextManager[TableFile]:
     return open_table(arguments.data, reading)
 
 
-def columns_in(expressions: Iterable[str | None], data: TableFile) -> list[str]:
-    """The columns that options such as --weights read."""
-    given = [each for each in expressions if each is not None]
-    empty = pd.DataFrame(columns=list(dict.fromkeys(data.names))) if given else None
-    return [name for each in given for name in names_in(each, empty)]
+def columns_in(expressions: Iterable[object], data: TableFile) -> list[str]:
+    """The columns that options such as --weights ask for, whether or not the file has them."""
+    names: list[str] = []
+    for each in expressions:
+        if isinstance(each, str):
+            names += [each] if each in data.names else data_names(parse_expression(each))
+    return without_constants(names, data)
+
+
+def without_constants(names: Iterable[str], data: TableFile) -> list[str]:
+    """A name such as T or pi is a column only if the file has it."""
+    present = set(data.names)
+    return [name for name in names if name in present or not _is_constant(name)]
+
+
+def _is_constant(name: str) -> bool:
+    try:
+        evaluate(quote(name), pd.DataFrame(index=[0]))
+    except EnsembleFormulaError:
+        return False
+    return True
 
 
 def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[str | Path]) -> None:
@@ -80,8 +99,19 @@ def records(table: pd.DataFrame) -> list[dict[Any, Any]]:
     return table.astype(object).where(table.notna(), None).to_dict("records")
 
 
+@contextmanager
+def binary_output() -> Iterator[IO[bytes]]:
+    """Standard output, always buffered: under `python -u`, a write may stop part way."""
+    if isinstance(sys.stdout.buffer, io.RawIOBase):
+        with open(sys.stdout.fileno(), "wb", closefd=False) as buffered:
+            yield buffered
+    else:
+        yield sys.stdout.buffer
+
+
 def print_json(value: Any) -> None:
-    sys.stdout.buffer.write(f"{as_json(value, indent=2)}\n".encode())
+    with binary_output() as output:
+        output.write(f"{as_json(value, indent=2)}\n".encode())
 
 
 def print_model(fit: Fit, arguments: Namespace) -> None:

@@ -141,6 +141,9 @@ class TableFile:
     def names(self) -> list[str]:
         return [name for name in self.source.names if name]
 
+    def check_has(self, names: Sequence[str]) -> None:
+        self._positions(names)
+
     def read(
         self, names: Sequence[str] | None = None, known: Mapping[str, Column] | None = None
     ) -> pd.DataFrame:
@@ -197,7 +200,7 @@ class TableFile:
     def _readers(
         self, positions: Mapping[str, int], known: Mapping[str, Column]
     ) -> dict[int, ColumnReader]:
-        self._positions(list(self.reading.col_classes))
+        self.check_has(list(self.reading.col_classes))
         decimal = self.source.decimal
         return {
             at: ColumnReader(name, self.reading, decimal, known.get(name))

@@ -126,7 +126,7 @@ def test_faults_are_named(text, message):
 def test_a_stray_word_is_found_far_down_a_file():
     rows = ["1.5,2"] * 200_000
     rows[150_000] = "1.5,oops"
-    with pytest.raises(ef.EnsembleFormulaError, match="row 150,?002: column 'x' has 'oops'"):
+    with pytest.raises(ef.EnsembleFormulaError, match="row 150002: column 'x' has 'oops'"):
         read("y,x\n" + "\n".join(rows))
 
 
