@@ -1,0 +1,101 @@
+"""The pieces that a report is made of: plain text and pictures, which the template escapes."""
+
+from __future__ import annotations
+
+import base64
+import re
+import warnings
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from io import StringIO
+from typing import ClassVar, TypeAlias
+
+import matplotlib
+import pandas as pd
+from matplotlib.figure import Figure
+
+from ..render.summary import Summary
+from ..render.tables import STAR_LEGEND, frame_block
+
+MOST_ROWS = 200
+
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+# The browser draws the text, so that names in any script show. The salt makes pages repeatable.
+_SVG_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "report", "text.parse_math": False}
+
+
+@dataclass(frozen=True)
+class Text:
+    kind: ClassVar[str] = "text"
+    text: str
+
+
+@dataclass(frozen=True)
+class Printed:
+    """Text whose spacing matters."""
+
+    kind: ClassVar[str] = "printed"
+    text: str
+
+
+@dataclass(frozen=True)
+class Facts:
+    kind: ClassVar[str] = "facts"
+    values: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Each row starts with its label. Columns are numbers, apart from those in `wordy`."""
+
+    kind: ClassVar[str] = "grid"
+    caption: str
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    wordy: Collection[str] = ()
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Picture:
+    kind: ClassVar[str] = "picture"
+    caption: str
+    source: str
+
+
+Block: TypeAlias = Text | Printed | Facts | Grid | Picture
+
+
+def grid(caption: str, cells: pd.DataFrame, wordy: Collection[str] = (), note: str = "") -> Grid:
+    """A table of cells that are already text."""
+    rows = [list(map(str, row)) for row in cells.itertuples()]
+    return Grid(caption, list(map(str, cells.columns)), rows, wordy, note)
+
+
+def numbers(caption: str, table: pd.DataFrame, wordy: Collection[str] = ()) -> Grid:
+    """The top of a table, with R's digits."""
+    note = f"The first {MOST_ROWS} of {len(table):,} rows." if len(table) > MOST_ROWS else ""
+    return grid(caption, frame_block(table.head(MOST_ROWS)).cells, wordy, note)
+
+
+def summary_blocks(summary: Summary) -> Iterator[Block]:
+    lines: list[str] = []
+    for block in (*summary.blocks, None):
+        if isinstance(block, str):
+            lines.append(block)
+            continue
+        if text := "\n".join(lines).strip("\n"):
+            yield Printed(text)
+        lines = []
+        if block is not None:
+            legend = STAR_LEGEND.splitlines()[-1] if block.text.endswith(STAR_LEGEND) else ""
+            yield grid("", block.cells, wordy=("", "Model"), note=legend)
+
+
+def picture(caption: str, draw: Callable[[], Figure]) -> Picture:
+    drawing = StringIO()
+    with warnings.catch_warnings(), matplotlib.rc_context(_SVG_STYLE):  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        draw().savefig(drawing, format="svg", dpi=150, metadata={"Date": None})
+    content = _NOT_IN_XML.sub("\ufffd", drawing.getvalue()).encode(errors="replace")
+    return Picture(caption, f"data:image/svg+xml;base64,{base64.b64encode(content).decode()}")
