@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ..formula import Column
 from ..formula.vectors import english_order
-from .dates import DATE_LIKE, parse_dates, possible_formats
+from .dates import DATE_LIKE, EXCEL, look_like_day_counts, parse_dates, possible_formats
 from .numbers import (
     AMBIGUOUS,
     NUMBER_LIKE,
@@ -42,7 +42,7 @@ _MOST_ROWS_ABOVE = 4
 
 def tidy_text(text: str) -> str:
     """Text without the differences that nobody can see."""
-    return unicodedata.normalize("NFC", text.strip())
+    return unicodedata.normalize("NFC", text.rstrip("\0").strip())
 
 
 @dataclass(frozen=True)
@@ -106,6 +106,8 @@ class ColumnReader:
             marked = _without(cells, self.gaps - {""})
             numbers = plain_numbers(marked, self.decimal)
             if numbers is not None and (self.expected or not are_padded_codes(marked)):
+                if not self.expected and look_like_day_counts(self.name, numbers):
+                    self._warn_of_day_counts()
                 return numbers
         if "" in self.levels:
             cells = cells.fill_null("")
@@ -130,7 +132,7 @@ class ColumnReader:
             texts = (word if word in exact else tidy_text(word) for word in words.to_pylist())
             words = pa.array([each if each in exact else alike.get(each, each) for each in texts])
         elif pc.all(pc.string_is_ascii(words), min_count=0).as_py():
-            words = pc.utf8_trim_whitespace(words)
+            words = pc.utf8_trim_whitespace(pc.ascii_rtrim(words, "\0"))
         else:
             words = pa.array(map(tidy_text, words.to_pylist()))
         return _without(words.cast(pa.large_string()), self.gaps)
@@ -162,7 +164,7 @@ class ColumnReader:
 
     def _date_like(self, words: Cells) -> Cells:
         alike = matches(words, DATE_LIKE)
-        if self.reading.date_format is None:
+        if self.reading.date_format in (None, EXCEL):
             return alike
         return pc.or_(alike, self._parsed(words, self.reading.date_format).is_valid())
 
@@ -191,7 +193,7 @@ class ColumnReader:
             option = self.reading.option("dec", self.decimal.other)
             return f"If {self.decimal.other!r} is the file's decimal mark, pass {option}."
         if reads(self.decimal.mark, units=True):
-            option = self.reading.option("col_classes", {self.name: "numeric"})
+            option = self._class_option("numeric")
             return f"To read $5 as 5, 5% as 0.05, and (5) or 5- as -5, pass {option}."
         return None
 
@@ -216,6 +218,10 @@ class ColumnReader:
         if found := words.first_lost(dates):
             option = self.reading.option("date_format", "%d/%m/%y")
             remedy = f"Write all the dates alike, and give their format as in {option}."
+            if found[0].isdecimal() and len(found[0]) == 5:
+                remedy = (
+                    f"For Excel's count of days, pass {self.reading.option('date_format', EXCEL)}."
+                )
             self._refuse_stray(*found, "a date in a known format", remedy)
         for other in list(best.values())[1:]:
             if found := words.first(pc.not_equal(dates, other)):
@@ -242,15 +248,25 @@ class ColumnReader:
         if not self.expected and row <= _MOST_ROWS_ABOVE:
             remedy += f" If that row has the column names, pass {option('skip', int(row) - 1)}."
         if not self.expected:
-            remedy += f" For categories, pass {option('col_classes', {self.name: 'factor'})}."
+            remedy += f" For categories, pass {self._class_option('factor')}."
         self._refuse(word, row, f"which is not {wanted}, {why}. {remedy}")
 
     def _refuse(self, word: str, row: int, rest: str) -> NoReturn:
         raise self.reading.error(f"column {self.name!r} has {excerpt(word)}, {rest}", row)
 
+    def _warn_of_day_counts(self) -> None:
+        self.reading.warn(
+            f"column {self.name!r} is read as numbers, but may be dates as Excel counts them. If "
+            f"so, pass {self._class_option('date')} and {self.reading.option('date_format', EXCEL)}"
+            f"; if not, {self._class_option('numeric')}."
+        )
+
+    def _class_option(self, kind: str) -> str:
+        return self.reading.option("col_classes", {self.name: kind})
+
     def _warn_of_text(self, reason: str, otherwise: str | None) -> None:
         choices = [each for each in ("character", otherwise) if each]
-        options = " or ".join(self.reading.option("col_classes", {self.name: c}) for c in choices)
+        options = " or ".join(self._class_option(c) for c in choices)
         self.reading.warn(
             f"column {self.name!r} {reason}, so it is read as text. To settle it, pass {options}."
         )

@@ -66,7 +66,8 @@ def read_table(
     `columns` reads only those. `like` takes a fitted model, and reads its columns as it knows them.
     `col_classes` maps names to "numeric", "character", "factor", "logical" or "date". `na_strings`
     mean missing, as an empty cell does. `sep`, `dec`, `skip`, `header` and `nrows` are as in R's
-    `read.table`, and `date_format` as in `strptime`. `sheet` names a worksheet, or a data frame in
+    `read.table`, and `date_format` as in `strptime`, or "excel" for Excel's count of days.
+    `sheet` names a worksheet, or a data frame in
     an .RData file. `format` stands in for the file's extension.
 
     >>> from pathlib import Path
@@ -185,6 +186,7 @@ class TableFile:
         # A model fitted in Python may know a name with the spaces that reading trims.
         found = {name: at for each in (tidied, self.source.names) for at, name in enumerate(each)}
         found.pop("", None)
+        found |= self._in_other_case(names, found)
         counts = Counter(self.source.names)
         positions = {}
         for name in names:
@@ -196,6 +198,18 @@ class TableFile:
                 raise self.reading.error(f"several columns are named {name!r}. Rename them.")
             positions[name] = position
         return positions
+
+    def _in_other_case(self, names: Sequence[str], found: Mapping[str, int]) -> dict[str, int]:
+        """Databases export every name in capitals. One name alone could be another variable."""
+        if len(names) < 2 or any(name in found for name in names):
+            return {}
+        folded = {name.casefold(): at for name, at in found.items()}
+        wanted = {name.casefold() for name in names}
+        if len(folded) < len(found) or len(wanted) < len(set(names)) or not wanted <= set(folded):
+            return {}
+        example = self.source.names[folded[names[0].casefold()]]
+        self.reading.warn(f"names are matched whatever their case: {example!r} is {names[0]!r}.")
+        return {name: folded[name.casefold()] for name in names}
 
     def _readers(
         self, positions: Mapping[str, int], known: Mapping[str, Column]

@@ -44,6 +44,7 @@ SAME = {
     "all quoted": '"y","n","town"\n"1234.5","12000","Zürich"\n"-0.25","7","Oslo, N"\n"3","","Bonn"',
     "bars": "y|n|town\n1234.5|12000|Zürich\n-0.25|7|Oslo, N\n3||Bonn\n",
     "decomposed accent": CLEAN.replace("ü", "u\u0308"),
+    "padded with NUL": CLEAN.replace("Bonn", "Bonn\0\0"),
     "other gaps": CLEAN.replace("NA", "#N/A"),
     "exponent and signs": CLEAN.replace("1234.5", "+1.2345E3").replace("-", "\u2212"),
     "thousands commas": CLEAN.replace("1234.5,12000", '"1,234.5","12,000"'),
@@ -187,6 +188,25 @@ def test_guesses_are_not_silent():
         assert column("1,5", "2").tolist() == [1.5, 2]
     with pytest.warns(ef.EnsembleFormulaWarning, match="many values like 'PC 0'"):
         assert column(*range(100), *(f"PC {n}" for n in range(30)))[5] == "5"
+
+
+def test_excels_count_of_days():
+    text = "date,n\n45322,45322\n45323.5,45323\n"
+    with pytest.warns(ef.EnsembleFormulaWarning, match="'date' is read as numbers.*'excel'"):
+        assert read(text)["date"][0] == 45322
+    with pytest.raises(ef.EnsembleFormulaError, match="date_format='excel'"):
+        read(text, col_classes={"date": "date"})
+    assert read(text, col_classes={"date": "date"}, date_format="excel").to_dict("list") == {
+        "date": [pd.Timestamp("2024-01-31"), pd.Timestamp("2024-02-01 12:00")],
+        "n": [45322, 45323],
+    }
+
+
+def test_case_is_overlooked_only_where_every_name_differs():
+    with pytest.warns(ef.EnsembleFormulaWarning, match="'X' is 'x'"):
+        assert read("Y,X\n1,2\n", columns=["x", "y"]).to_dict("list") == {"x": [2], "y": [1]}
+    with pytest.raises(ef.EnsembleFormulaError, match="Did you mean 'X'"):
+        read("y,X\n1,2\n", columns=["x", "y"])
 
 
 def test_a_factor_has_rs_order_of_levels():
