@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
 from threading import Event
 from typing import TypeVar
 
 from .checks import check_count
+from .cluster import active_client, on_cluster
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -19,6 +20,7 @@ _SECONDS_BEFORE_BAR = 1.5
 # Inside a task: its share of the threads, and the signal that its results are no longer wanted.
 _thread_share: ContextVar[int | None] = ContextVar("thread_share", default=None)
 _abandoned: ContextVar[tuple[Event, ...]] = ContextVar("abandoned", default=())
+_on_worker: ContextVar[bool] = ContextVar("on_worker", default=False)
 
 
 def thread_count(requested: int | None = None) -> int:
@@ -42,30 +44,31 @@ def run_tasks(
     *,
     threads: int | None = None,
     label: str | None = None,
+    portable: bool = False,
 ) -> Iterator[Result]:
     """Yield `function(task)` for each task in order, working a few tasks ahead on threads.
 
     With a label, a long run shows a progress bar. Tasks that run tasks share the threads.
+    `portable` tasks change nothing around them, so they go to the cluster if there is one.
     """
     available = thread_count(threads)
     workers = max(1, min(available, len(tasks)))
     abandoned = Event()
-    signals = (*_abandoned.get(), abandoned)
-
-    def run(task: Task) -> Result:
-        share, signal = _thread_share.set(available // workers), _abandoned.set(signals)
-        try:
-            stop_if_abandoned()
-            return function(task)
-        finally:
-            _thread_share.reset(share)
-            _abandoned.reset(signal)
-
-    results = map(run, tasks) if workers == 1 else _on_threads(run, tasks, workers, abandoned)
+    run = partial(_run, function, available // workers, (*_abandoned.get(), abandoned))
+    if portable and len(tasks) > 1 and uses_cluster():
+        results = on_cluster(active_client(), partial(_run_on_worker, function), tasks)
+    elif workers == 1:
+        results = map(run, tasks)
+    else:
+        results = _on_threads(run, tasks, workers, abandoned)
     with progress(len(tasks), label) as advance:
         for result in results:
             yield result
             advance()
+
+
+def uses_cluster() -> bool:
+    return not _on_worker.get() and active_client() is not None
 
 
 @contextmanager
@@ -82,6 +85,27 @@ def progress(total: int, label: str | None) -> Iterator[Callable[[], object]]:
         total=total, desc=label, delay=_SECONDS_BEFORE_BAR, leave=False, bar_format=layout
     ) as bar:
         yield bar.update
+
+
+def _run(
+    function: Callable[[Task], Result], threads: int, signals: tuple[Event, ...], task: Task
+) -> Result:
+    share, signal = _thread_share.set(threads), _abandoned.set(signals)
+    try:
+        stop_if_abandoned()
+        return function(task)
+    finally:
+        _thread_share.reset(share)
+        _abandoned.reset(signal)
+
+
+def _run_on_worker(function: Callable[[Task], Result], task: Task) -> Result:
+    mark = _on_worker.set(True)
+    try:
+        # One thread each, since a worker runs as many tasks as it has threads.
+        return _run(function, 1, (), task)
+    finally:
+        _on_worker.reset(mark)
 
 
 def _on_threads(
