@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
 
-from ensemble_formula.errors import EnsembleFormulaError
-from ensemble_formula.formula.syntax import Call, Chain, Constant, Group, Name, Node, Unary, deparse
+from ..errors import EnsembleFormulaError
+from .syntax import Call, Chain, Constant, Group, Name, Node, Unary, deparse
 
 MAX_INTERACTIONS = 50_000
 # Bounds the time spent on formulas that multiply much and still end with few terms.

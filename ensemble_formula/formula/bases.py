@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from ensemble_formula.errors import EnsembleFormulaError, EnsembleFormulaWarning
-from ensemble_formula.formula.summaries import quantiles
-from ensemble_formula.formula.vectors import (
+from ..errors import EnsembleFormulaError, EnsembleFormulaWarning
+from .operators import power
+from .summaries import mean, quantiles, total
+from .vectors import (
     Floats,
     Memory,
     Vector,
@@ -44,15 +45,9 @@ def _present(data: Floats) -> Floats:
     return present
 
 
-def _mean(data: Floats) -> float:
-    """The second pass makes the mean of equal values exact."""
-    rough = data.mean()
-    return float(rough + (data - rough).mean())
-
-
 def _spread(data: Floats) -> float:
     """Root mean square with the divisor n - 1: for centred data, the standard deviation."""
-    spread = math.sqrt((data**2).sum() / max(1, len(data) - 1))
+    spread = math.sqrt(total(data**2) / max(1, len(data) - 1))
     if spread == 0:
         raise EnsembleFormulaError("The values do not vary, so they cannot be scaled.")
     return spread
@@ -78,7 +73,7 @@ def _scale(
     if not memory:
         if not len(data):
             raise EnsembleFormulaError("The data has no rows.")
-        shift = _per_column(data, center, "center", _mean)
+        shift = _per_column(data, center, "center", mean)
         shift = np.zeros(1) if shift is None else shift
         divisor = _per_column(data - shift, scale, "scale", _spread)
         memory.update(center=shift, scale=np.ones(1) if divisor is None else divisor)
@@ -91,7 +86,7 @@ def _learn_polynomials(data: Floats, degree: int) -> Floats:
     # A few rows usually show enough distinct values, which saves sorting them all.
     if all(len(np.unique(part)) <= degree for part in (present[:1000], present)):
         raise EnsembleFormulaError("'degree' must be less than the number of distinct values.")
-    center = _mean(present)
+    center = mean(present)
     centred = present - center
     steps = [(center, math.sqrt(len(present)))]
     previous, current = np.zeros(len(present)), np.full(len(present), 1 / steps[0][1])
@@ -131,7 +126,7 @@ def _poly(
     bases = []
     for position, data in enumerate(inputs):
         if switch(raw, "raw"):
-            bases.append([data**power for power in range(1, highest + 1)])
+            bases.append([power(data, np.array(d)) for d in range(1, highest + 1)])
             continue
         key = f"recurrence{position}"
         if key not in memory:

@@ -6,17 +6,17 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ensemble_formula.errors import EnsembleFormulaError
-from ensemble_formula.formula.contrasts import (
+from ..errors import EnsembleFormulaError
+from .contrasts import (
     MAX_POLYNOMIAL_LEVELS,
     POLYNOMIAL,
     TREATMENT,
     Contrast,
 )
-from ensemble_formula.formula.factors import cell_labels
-from ensemble_formula.formula.features import check_width
-from ensemble_formula.formula.variables import Term, Variable
-from ensemble_formula.formula.vectors import listing
+from .factors import cell_labels
+from .features import check_width
+from .variables import Term, Variable
+from .vectors import listing
 
 MAX_MATRIX_COLUMNS = 100_000
 

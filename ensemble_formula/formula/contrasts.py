@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ensemble_formula.errors import EnsembleFormulaError, did_you_mean
+from ..errors import EnsembleFormulaError, did_you_mean
 
 MAX_POLYNOMIAL_LEVELS = 95  # R's own limit
 _KINDS = ("treatment", "sum", "helmert", "poly", "SAS")

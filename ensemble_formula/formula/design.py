@@ -11,15 +11,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from ensemble_formula.errors import EnsembleFormulaError, did_you_mean
-from ensemble_formula.formula.coding import CodedTerm, code_terms
-from ensemble_formula.formula.expressions import Evaluator
-from ensemble_formula.formula.features import feature_columns, list_features
-from ensemble_formula.formula.formula import Formula
-from ensemble_formula.formula.parser import parse_expression
-from ensemble_formula.formula.tables import Column, TableReader, as_table, conform
-from ensemble_formula.formula.variables import Feature, Term, Variable
-from ensemble_formula.formula.vectors import (
+from ..errors import EnsembleFormulaError, did_you_mean
+from .coding import CodedTerm, code_terms
+from .expressions import Evaluator
+from .features import feature_columns, list_features
+from .formula import Formula
+from .parser import parse_expression
+from .tables import Column, TableReader, as_table, conform
+from .variables import Feature, Term, Variable
+from .vectors import (
     Array,
     Floats,
     Memory,
@@ -29,7 +29,7 @@ from ensemble_formula.formula.vectors import (
 )
 
 if TYPE_CHECKING:
-    from ensemble_formula.formula.matrix import MatrixBuilder
+    from .matrix import MatrixBuilder
 
 MAX_MATRIX_CELLS = 4_000_000_000
 
@@ -89,7 +89,7 @@ class Design:
 
     @cached_property
     def _builder(self) -> MatrixBuilder:
-        from ensemble_formula.formula.matrix import MatrixBuilder  # patsy loads on first use
+        from .matrix import MatrixBuilder  # patsy loads on first use
 
         return MatrixBuilder(self.variables, self._coded_terms, intercept=self.intercept)
 

@@ -9,9 +9,9 @@ from functools import partial, reduce
 import numpy as np
 import pandas as pd
 
-from ensemble_formula.errors import EnsembleFormulaError, EnsembleFormulaWarning
-from ensemble_formula.formula.operators import MAX_SEQUENCE, as_time, binary
-from ensemble_formula.formula.vectors import (
+from ..errors import EnsembleFormulaError, EnsembleFormulaWarning
+from .operators import MAX_SEQUENCE, as_c_library, as_time, binary
+from .vectors import (
     Array,
     Floats,
     Kind,
@@ -48,7 +48,7 @@ def _warn_of_new_gaps(name: str, before: Vector, after: Array) -> None:
 
 
 def _mathematical(name: str, x: Vector) -> Vector:
-    data = MATHEMATICS[name](numbers(x))
+    data = as_c_library(MATHEMATICS[name], numbers(x))
     _warn_of_new_gaps(name, x, data)
     return result("number", data, x, whole=x.whole and name == "abs")
 
@@ -62,7 +62,9 @@ def _log(x: Vector, base: Vector | None = None) -> Vector:
 
 
 def _atan2(y: Vector, x: Vector) -> Vector:
-    return result("number", np.arctan2(*aligned((y, x), (numbers(y), numbers(x)))), y, x)
+    return result(
+        "number", as_c_library(np.arctan2, *aligned((y, x), (numbers(y), numbers(x)))), y, x
+    )
 
 
 def _rounded(data: Floats, digits: Array) -> Floats:

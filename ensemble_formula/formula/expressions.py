@@ -9,12 +9,12 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from ensemble_formula.errors import EnsembleFormulaError, did_you_mean
-from ensemble_formula.formula.factors import colon
-from ensemble_formula.formula.functions import BUILTINS, builtin_name, call_builtin, signature
-from ensemble_formula.formula.operators import binary, unary
-from ensemble_formula.formula.parser import parse_expression
-from ensemble_formula.formula.syntax import (
+from ..errors import EnsembleFormulaError, did_you_mean
+from .factors import colon
+from .functions import BUILTINS, builtin_name, call_builtin, signature
+from .operators import binary, unary
+from .parser import parse_expression
+from .syntax import (
     Call,
     Chain,
     Constant,
@@ -25,8 +25,8 @@ from ensemble_formula.formula.syntax import (
     data_names,
     deparse,
 )
-from ensemble_formula.formula.tables import TableReader, as_table, read_array
-from ensemble_formula.formula.vectors import (
+from .tables import TableReader, as_table, read_array
+from .vectors import (
     Level,
     Memory,
     Vector,

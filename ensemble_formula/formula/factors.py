@@ -9,10 +9,10 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from ensemble_formula.errors import EnsembleFormulaError
-from ensemble_formula.formula.contrasts import named_contrast
-from ensemble_formula.formula.operators import binary
-from ensemble_formula.formula.vectors import (
+from ..errors import EnsembleFormulaError
+from .contrasts import named_contrast
+from .operators import binary
+from .vectors import (
     Array,
     Floats,
     Memory,

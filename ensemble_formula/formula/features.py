@@ -13,10 +13,10 @@ from itertools import product
 
 import numpy as np
 
-from ensemble_formula.errors import EnsembleFormulaError
-from ensemble_formula.formula.factors import MAX_CELLS, cell_codes, cell_labels
-from ensemble_formula.formula.variables import Feature, Term, Variable
-from ensemble_formula.formula.vectors import Array, Floats
+from ..errors import EnsembleFormulaError
+from .factors import MAX_CELLS, cell_codes, cell_labels
+from .variables import Feature, Term, Variable
+from .vectors import Array, Floats
 
 MAX_TERM_COLUMNS = 10_000
 

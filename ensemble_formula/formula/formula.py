@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from ensemble_formula.errors import EnsembleFormulaError
-from ensemble_formula.formula.algebra import Expansion, expand
-from ensemble_formula.formula.parser import MAX_CHARACTERS, parse_formula
-from ensemble_formula.formula.syntax import (
+from ..errors import EnsembleFormulaError
+from .algebra import Expansion, expand
+from .parser import MAX_CHARACTERS, parse_formula
+from .syntax import (
     DOT,
     Chain,
     Constant,

@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from ensemble_formula.errors import EnsembleFormulaError, did_you_mean
-from ensemble_formula.formula import bases, elementwise, factors, summaries
-from ensemble_formula.formula.vectors import Memory, Vector
+from ..errors import EnsembleFormulaError, did_you_mean
+from . import bases, elementwise, factors, summaries
+from .vectors import Memory, Vector
 
 BUILTINS: dict[str, Callable[..., Vector]] = {
     **elementwise.FUNCTIONS,

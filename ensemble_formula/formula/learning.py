@@ -14,18 +14,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ensemble_formula.checks import known_arguments
-from ensemble_formula.errors import EnsembleFormulaError, EnsembleFormulaWarning, did_you_mean
-from ensemble_formula.formula.algebra import Expansion, expand
-from ensemble_formula.formula.contrasts import chosen_contrast
-from ensemble_formula.formula.design import Design, Frame, check_finite, total_offset
-from ensemble_formula.formula.expressions import Evaluator, Functions
-from ensemble_formula.formula.formula import Formula
-from ensemble_formula.formula.parser import parse_expression
-from ensemble_formula.formula.syntax import Name, Node, data_names, deparse
-from ensemble_formula.formula.tables import Column, TableReader, as_table, describe
-from ensemble_formula.formula.variables import Term, Variable
-from ensemble_formula.formula.vectors import Vector, as_factor, drop_unused, listing
+from ..checks import known_arguments
+from ..errors import EnsembleFormulaError, EnsembleFormulaWarning, did_you_mean
+from .algebra import Expansion, expand
+from .contrasts import chosen_contrast
+from .design import Design, Frame, check_finite, total_offset
+from .expressions import Evaluator, Functions
+from .formula import Formula
+from .parser import parse_expression
+from .syntax import Name, Node, data_names, deparse
+from .tables import Column, TableReader, as_table, describe
+from .variables import Term, Variable
+from .vectors import Vector, as_factor, drop_unused, listing
 
 Mask = NDArray[np.bool_]
 

@@ -6,20 +6,23 @@ import math
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import patsy
 
-from ensemble_formula.formula.coding import CodedTerm
-from ensemble_formula.formula.factors import cell_codes
-from ensemble_formula.formula.variables import Variable
-from ensemble_formula.formula.vectors import Array, Floats
+from .coding import CodedTerm
+from .factors import cell_codes
+from .variables import Variable
+from .vectors import Array, Floats
 
 # patsy fills a row-major matrix a column at a time, which is quick only while it fits in cache.
 BLOCK_ROWS = 4096
 _BLOCK_CELLS = 2**16
+_MOST_KEPT_CELLS = 2**22
+_WIDE_TERM = 8
 _NO_MISSING_CHECK = patsy.NAAction("raise", [])
 _INTERCEPT = CodedTerm((), {}, ["(Intercept)"])
 
@@ -48,6 +51,61 @@ class _Lookup:
         return pd.Categorical.from_codes(values, dtype=self.dtype, validate=False)
 
 
+class _Part:
+    """Neighbouring terms, whose columns patsy builds in one call."""
+
+    def __init__(self, terms: Sequence[CodedTerm], lookups: Sequence[_Lookup]) -> None:
+        codings, infos = OrderedDict(), {}
+        for term in terms:
+            factors = [lookups[i] for i in term.variables]
+            matrices = {}
+            for factor in factors:
+                infos[factor] = factor.info
+                if factor.size:
+                    contrast = term.contrasts.get(factor.position)
+                    coding = contrast.matrix(factor.size) if contrast else np.eye(factor.size)
+                    matrices[factor] = patsy.ContrastMatrix(coding, [""] * coding.shape[1])
+            codings[patsy.Term(factors)] = [patsy.SubtermInfo(factors, matrices, len(term.names))]
+        self.width = sum(len(term.names) for term in terms)
+        self.variables = [factor.position for factor in infos]
+        self.sizes = [factor.size for factor in infos]
+        alone = sum(bool(term.variables) for term in terms) == 1
+        self.by_cell = alone and 0 < math.prod(self.sizes) * self.width <= _MOST_KEPT_CELLS
+        # patsy refuses the repeated names that R allows, so it gets positional ones.
+        self.info = patsy.DesignInfo([f"c{i}" for i in range(self.width)], infos, codings)
+
+    def fill(self, columns: Floats, values: Sequence[Array]) -> None:
+        if not self.variables:
+            columns[:] = 1
+        elif self.by_cell:
+            self._fill_by_cell(columns, values)
+        else:
+            step = max(BLOCK_ROWS, _BLOCK_CELLS // self.width)
+            for start in range(0, len(columns), step):
+                block = [values[i][start : start + step] for i in self.variables]
+                columns[start : start + step] = self._build(block)
+
+    def _fill_by_cell(self, columns: Floats, values: Sequence[Array]) -> None:
+        cells = cell_codes([values[i] for i in self.variables], self.sizes)
+        if cells.min() < 0:
+            raise ValueError("A model matrix needs complete rows.")
+        if len(columns) <= BLOCK_ROWS:
+            columns[:] = self._distinct_rows[cells]
+            return
+        for source, column in zip(self._distinct_rows.T, columns.T, strict=True):
+            np.take(source, cells, out=column, mode="wrap")  # the default mode would buffer
+
+    @cached_property
+    def _distinct_rows(self) -> Floats:
+        """Factors alone give one row for each combination of levels, so each is built once."""
+        cells = np.arange(math.prod(self.sizes))
+        return self._build(np.unravel_index(cells, self.sizes, order="F"))
+
+    def _build(self, arrays: Sequence[Array]) -> Floats:
+        data = dict(zip(self.variables, arrays, strict=True))
+        return np.asarray(patsy.build_design_matrices([self.info], data, _NO_MISSING_CHECK)[0])
+
+
 class MatrixBuilder:
     """Builds the model matrix of one design, for any complete rows."""
 
@@ -58,56 +116,20 @@ class MatrixBuilder:
         self.terms = [_INTERCEPT] * intercept + list(terms)
 
     def build(self, values: Sequence[Array], rows: int) -> Floats:
-        if rows <= BLOCK_ROWS:
-            return np.asfortranarray(_build(self._whole, dict(enumerate(values))))
-        matrix = np.empty((rows, sum(len(term.names) for term in self.terms)), order="F")
+        parts = self._few_parts if rows <= BLOCK_ROWS else self._part_per_term
+        matrix = np.empty((rows, sum(part.width for part in parts)), order="F")
         start = 0
-        for term in self.terms:
-            self._fill(matrix[:, start : start + len(term.names)], term, values)
-            start += len(term.names)
+        for part in parts:
+            part.fill(matrix[:, start : start + part.width], values)
+            start += part.width
         return matrix
 
-    def _fill(self, columns: Floats, term: CodedTerm, values: Sequence[Array]) -> None:
-        """Write the columns of one term of a large matrix."""
-        if not term.variables:
-            columns[:] = 1
-            return
-        info = self._describe([term])
-        sizes = [self.lookups[i].size for i in term.variables]
-        few_cells = 0 < math.prod(sizes) <= len(columns) // 4
-        if few_cells and all(values[i].min() >= 0 for i in term.variables):
-            # A term of factors alone has one distinct row for each cell: build each once.
-            grid = np.unravel_index(np.arange(math.prod(sizes)), sizes, order="F")
-            distinct = _build(info, dict(zip(term.variables, grid, strict=True)))
-            cells = cell_codes([values[i] for i in term.variables], sizes)
-            for source, column in zip(distinct.T, columns.T, strict=True):
-                np.take(source, cells, out=column, mode="wrap")  # the default mode would buffer
-            return
-        step = max(BLOCK_ROWS, _BLOCK_CELLS // len(term.names))
-        for start in range(0, len(columns), step):
-            block = {i: values[i][start : start + step] for i in term.variables}
-            columns[start : start + step] = _build(info, block)
+    @cached_property
+    def _part_per_term(self) -> list[_Part]:
+        return [_Part([term], self.lookups) for term in self.terms]
 
     @cached_property
-    def _whole(self) -> patsy.DesignInfo:
-        return self._describe(self.terms)
-
-    def _describe(self, terms: Sequence[CodedTerm]) -> patsy.DesignInfo:
-        codings, infos = OrderedDict(), {}
-        for term in terms:
-            factors = [self.lookups[i] for i in term.variables]
-            matrices = {}
-            for factor in factors:
-                infos[factor] = factor.info
-                if factor.size:
-                    contrast = term.contrasts.get(factor.position)
-                    coding = contrast.matrix(factor.size) if contrast else np.eye(factor.size)
-                    matrices[factor] = patsy.ContrastMatrix(coding, [""] * coding.shape[1])
-            codings[patsy.Term(factors)] = [patsy.SubtermInfo(factors, matrices, len(term.names))]
-        # patsy refuses the repeated names that R allows, so it gets positional ones.
-        names = [f"c{i}" for i in range(sum(len(term.names) for term in terms))]
-        return patsy.DesignInfo(names, infos, codings)
-
-
-def _build(info: patsy.DesignInfo, values: Mapping[int, Array]) -> Floats:
-    return np.asarray(patsy.build_design_matrices([info], values, _NO_MISSING_CHECK)[0])
+    def _few_parts(self) -> list[_Part]:
+        """On few rows the cost is in the calls, so only wide terms stand alone."""
+        runs = groupby(self.terms, lambda term: len(term.names) >= _WIDE_TERM and id(term))
+        return [_Part(list(terms), self.lookups) for _, terms in runs]

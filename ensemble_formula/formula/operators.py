@@ -7,8 +7,8 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from ensemble_formula.errors import EnsembleFormulaError
-from ensemble_formula.formula.vectors import (
+from ..errors import EnsembleFormulaError
+from .vectors import (
     SECONDS_PER_DAY,
     Array,
     Floats,
@@ -26,12 +26,31 @@ from ensemble_formula.formula.vectors import (
 
 MAX_SEQUENCE = 1_000_000
 
+
+def as_c_library(function: Callable[..., Array], *arrays: Array) -> Floats:
+    """Apply a NumPy function so that it rounds as R does.
+
+    On some processors NumPy's vector code differs from the C library in the last bit, which is
+    enough for a seeded forest of `log(y)` to break a tie the other way. NumPy leaves arrays that
+    run backwards to the C library; the spare element makes even a single value run backwards.
+    """
+    arrays = np.broadcast_arrays(*arrays)
+    backwards = [np.append(array, 1.0)[::-1] for array in arrays]
+    return function(*backwards)[:0:-1].reshape(arrays[0].shape).copy()
+
+
+def power(base: Array, exponent: Array) -> Floats:
+    if exponent.size == 1 and exponent.item() == 2:
+        return base * base
+    return np.where(exponent == 2, base * base, as_c_library(np.power, base, exponent))
+
+
 _ARITHMETIC: dict[str, Callable[[Array, Array], Array]] = {
     "+": np.add,
     "-": np.subtract,
     "*": np.multiply,
     "/": np.divide,
-    "^": np.power,
+    "^": power,
     "%%": np.mod,
     "%/%": np.floor_divide,
 }

@@ -7,8 +7,8 @@ import re
 from functools import lru_cache
 from typing import NamedTuple, NoReturn
 
-from ensemble_formula.errors import EnsembleFormulaError
-from ensemble_formula.formula.syntax import (
+from ..errors import EnsembleFormulaError
+from .syntax import (
     ESCAPES,
     NAME_PATTERN,
     RESERVED,
@@ -38,6 +38,7 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|(.))", re.DOTALL)
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 _NOT, _COMPARISON, _SIGN, _POWER = 3, 4, 9, 10
 PRECEDENCE = {
@@ -206,7 +207,10 @@ class _Parser:
                 self.fail("unknown escape. Write \\\\ for a backslash.", token)
             return ESCAPES.get(found[2], found[2])
 
-        return _ESCAPE.sub(character, token.text[1:-1])
+        text = _ESCAPE.sub(character, token.text[1:-1])
+        if _SURROGATE.search(text):
+            self.fail("the quoted text is not valid Unicode.", token)
+        return text
 
     def finish(self, *nodes: Node) -> None:
         if self.token.kind != "end":

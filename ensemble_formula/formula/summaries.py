@@ -7,13 +7,25 @@ from functools import partial
 
 import numpy as np
 
-from ensemble_formula.errors import EnsembleFormulaError
-from ensemble_formula.formula.vectors import Floats, Memory, Vector, fixed, numbers, switch
+from ..errors import EnsembleFormulaError
+from .vectors import Floats, Memory, Vector, fixed, numbers, switch
+
+
+def total(data: Floats) -> float:
+    """A sum in extended precision, as R's are."""
+    return float(data.sum(dtype=np.longdouble))
+
+
+def mean(data: Floats) -> float:
+    """The second pass makes the mean of equal values exact."""
+    rough = data.mean(dtype=np.longdouble)
+    return float(rough + (data - rough).mean() if np.isfinite(rough) else rough)
+
 
 _STATISTICS: dict[str, Callable[[Floats], object]] = {
-    "mean": np.mean,
+    "mean": mean,
     "median": np.median,
-    "sum": np.sum,
+    "sum": total,
     "min": np.min,
     "max": np.max,
     "var": lambda data: np.var(data, ddof=1) if len(data) > 1 else np.nan,

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype, is_scalar
 
-from ensemble_formula.errors import EnsembleFormulaError, did_you_mean
-from ensemble_formula.formula.vectors import (
+from ..errors import EnsembleFormulaError, did_you_mean
+from .vectors import (
     SECONDS_PER_DAY,
     Array,
     Level,

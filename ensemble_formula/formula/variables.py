@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ensemble_formula.formula.contrasts import Contrast
-from ensemble_formula.formula.vectors import Level
+from .contrasts import Contrast
+from .vectors import Level
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ensemble_formula.errors import EnsembleFormulaError
-from ensemble_formula.formula.contrasts import Contrast
-from ensemble_formula.formula.syntax import number_text
+from ..errors import EnsembleFormulaError
+from .contrasts import Contrast
+from .syntax import number_text
 
 Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.float64]

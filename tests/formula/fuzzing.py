@@ -106,7 +106,8 @@ def texts(seed, count):
     rng = random.Random(seed)
     for _ in range(count // 2):
         yield scramble(rng)
-        yield f"{rng.choice(['y'] * 9 + [expression(rng, 1)])} ~ {expression(rng, rng.randint(1, 3))}"
+        left = "y" if rng.random() < 0.9 else expression(rng, 1)
+        yield f"{left} ~ {expression(rng, rng.randint(1, 3))}"
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Learning a design, replaying it, and its two matrices."""
 
+import math
 import pickle
 import re
 
@@ -11,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ensemble_formula import EnsembleFormulaError, EnsembleFormulaWarning
-from ensemble_formula.formula import learn, model_matrix
+from ensemble_formula.formula import evaluate, learn, model_matrix
 from ensemble_formula.formula.matrix import BLOCK_ROWS
 
 TABLE = pd.DataFrame(
@@ -83,6 +84,17 @@ def test_any_rows_replay_as_in_training(rows, columns, as_text):
 def test_a_column_of_gaps_is_missing_whatever_its_type(gap):
     design = learn("y ~ bs(x) + factor(k) + g + h", TABLE).design
     assert design.evaluate(dict.fromkeys("xkgh", gap)).missing().tolist() == [[True] * 4]
+
+
+@pytest.mark.parametrize(
+    ("expression", "function"),
+    [("log(x)", math.log), ("log10(x)", math.log10), ("exp(x)", math.exp), ("x^3", lambda x: x**3)],
+)
+def test_functions_round_as_the_c_library_does(expression, function):
+    x = np.random.default_rng(1).uniform(0, 9, 5000)
+    expected = list(map(function, x.tolist()))
+    assert evaluate(expression, {"x": x}).tolist() == expected
+    assert [evaluate(expression, {"x": value})[0] for value in x[:100]] == expected[:100]
 
 
 def test_dates_keep_their_unit_in_new_data():
@@ -157,6 +169,18 @@ def test_a_large_matrix_is_the_small_one_repeated(formula):
     frame = learn(formula, TABLE)
     rows = np.random.default_rng(1).integers(0, 6, 20 * BLOCK_ROWS + 1)
     np.testing.assert_array_equal(frame.take(rows).matrix(), frame.matrix()[rows])
+
+
+def test_wide_factors_are_their_indicators():
+    rng = np.random.default_rng(1)
+    table = pd.DataFrame(
+        {"a": rng.integers(12, size=300), "b": rng.integers(9, size=300), "x": 2.0}
+    )
+    a, b = np.eye(12)[table.a], np.eye(9)[table.b]
+    expected = np.column_stack([np.ones(300), a[:, 1:], b[:, 1:], table.x, 2 * a[:, 1:]])
+    np.testing.assert_array_equal(
+        model_matrix("~ factor(a) + factor(b) + x + x:factor(a)", table), expected
+    )
 
 
 def test_the_stackers_matrix_is_patsys():
