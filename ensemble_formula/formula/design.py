@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from ..errors import EnsembleFormulaError, did_you_mean
+from ..memory import check_memory
 from .coding import CodedTerm, code_terms
 from .expressions import Evaluator
 from .features import feature_columns, list_features
@@ -30,8 +31,6 @@ from .vectors import (
 
 if TYPE_CHECKING:
     from .matrix import MatrixBuilder
-
-MAX_MATRIX_CELLS = 4_000_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -209,11 +208,8 @@ class Frame:
         return matrix.T
 
     def _check_size(self, width: int) -> None:
-        if len(self) * width > MAX_MATRIX_CELLS:
-            raise EnsembleFormulaError(
-                f"A matrix of {len(self):,} rows and {width:,} columns is beyond the limit of "
-                f"{MAX_MATRIX_CELLS:,} cells. Use fewer terms or fewer levels."
-            )
+        what = f"A matrix of {len(self):,} rows and {width:,} columns"
+        check_memory(8 * len(self) * width, what, "Use fewer terms or fewer levels")
 
     def _refuse_infinite(self, matrix: Floats) -> None:
         labels = [variable.label for variable in self.design.variables]

@@ -329,6 +329,12 @@ def test_surprises_get_a_warning(formula, message):
         learn(formula, TABLE)
 
 
+def test_a_matrix_beyond_the_free_memory_is_refused(monkeypatch):
+    monkeypatch.setattr("ensemble_formula.memory.free_bytes", lambda: 2**20)
+    with pytest.raises(EnsembleFormulaError, match="5,000 rows and 5,000 columns needs about"):
+        model_matrix("~ factor(k)", {"k": range(5000)})
+
+
 def test_identifiers_do_not_explode_into_columns():
     table = pd.DataFrame({"a": np.arange(20_000).astype(str)}).assign(b=lambda t: t.a)
     with pytest.raises(EnsembleFormulaError, match="a would make 19,999 columns"):
