@@ -61,7 +61,8 @@ def in_r(options: dict[str, Any]) -> str:
     # With thousands of columns, R's formula takes longer than its forest.
     return f"""
         library(ranger)
-        fit <- clock("fit", ranger(dependent.variable.name = "y", data = train, seed = 1{arguments}))
+        fit <- clock("fit", ranger(dependent.variable.name = "y", data = train,
+                                   seed = 1{arguments}))
         clock("predict", predict(fit, test))
     """
 

@@ -18,8 +18,9 @@ from .native_splitting import SLOTS_PER_ENTRY
 from .native_vectors import DOUBLES, SLACK
 from .sampling import Streams, draw_pools, tree_streams
 
-# A kernel with more cells than this to visit on one level of its trees may outlast a second.
-_CELLS_IN_A_MOMENT = 2**22
+# A kernel that reads more cells of the table than this may outlast a second.
+_CELLS_IN_A_MOMENT = 2**27
+_USUAL_DEPTH = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +80,9 @@ def _grow(
         gain_step=n_variables if with_gains else 0,
     )
     arguments = (job.table, job.rules, _room(job), output, streams, samples, counts, pools)
-    _call(grow_trees, arguments, cells=n_trees * job.entries * job.n_candidates)
+    # A tree may be as deep as it has rows, if each split takes off only a few.
+    levels = settings.max_depth or max(job.entries // 128, _USUAL_DEPTH)
+    _call(grow_trees, arguments, cells=n_trees * job.entries * job.n_candidates * levels)
 
     starts = np.concatenate([[0], output.split_counts.cumsum()])
     link_bits = FLAG_BITS + variable_bits(n_variables) + job.table.n_rows.bit_length()
@@ -136,10 +139,11 @@ def _find_out_of_bag(job: Job, forest: Forest, counts: Integers) -> OutOfBag:
 
 def _permute(job: Job, forest: Forest, streams: Streams, left_out: OutOfBag) -> Reals:
     rises = np.zeros((forest.num_trees, forest.n_variables))
-    room = np.empty(2 * job.table.n_rows, np.int32)
+    room = (np.empty(2 * job.table.n_rows, np.int32), np.empty(job.table.n_rows))
     data = (forest.native, as_matrix(job.predictors.x), job.y, streams)
-    arguments = (*data, left_out.rows, left_out.leaves, left_out.sizes, room, rises)
-    _call(walking.permute_variables, arguments, int(left_out.sizes.sum()) * forest.n_variables)
+    arguments = (*data, left_out.rows, left_out.leaves, left_out.sizes, *room, rises)
+    walks = int(left_out.sizes.sum()) * min(forest.n_variables, job.most_leaves)
+    _call(walking.permute_variables, arguments, cells=walks * _USUAL_DEPTH)
     return rises
 
 

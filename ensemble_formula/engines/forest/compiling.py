@@ -107,6 +107,18 @@ def prefetch(typing: Any, pointer: Any, offset: Any) -> Any:
 
 
 @intrinsic
+def choose(typing: Any, condition: Any, if_so: Any, otherwise: Any) -> Any:
+    """One of two values, without the branch that the compiler would gamble on."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        chosen = builder.select(*arguments)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return if_so(types.boolean, if_so, if_so), build
+
+
+@intrinsic
 def count_bits(typing: Any, word: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.ctpop(arguments[0])

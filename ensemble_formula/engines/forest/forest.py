@@ -24,7 +24,9 @@ Array = TypeVar("Array", bound=NDArray[Any])
 FLAG_BITS = 3
 MISSING_RIGHT = 4
 
-_NARROW = 64
+# Rows of at most this many variables are worth fetching whole.
+NARROW = 64
+_NODE_ARRAYS = ("links", "thresholds", "leaf_values", "leaf_responses")
 _ROWS_PER_TASK = 32_768
 _WALKS_PER_CALL = 2**17
 _WALKS_WORTH_A_THREAD = 2**15
@@ -66,6 +68,12 @@ class Forest:
     @property
     def num_nodes(self) -> int:
         return len(self.links) + len(self.leaf_values)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(
+            array.nbytes for name in _NODE_ARRAYS if (array := getattr(self, name)) is not None
+        )
 
     @property
     def n_outputs(self) -> int:
@@ -274,7 +282,7 @@ class Assembly:
         self._last = batch
         self._trees += batch.num_trees
         self._split_counts.append(np.diff(batch.split_starts))
-        for name in ("links", "thresholds", "leaf_values", "leaf_responses"):
+        for name in _NODE_ARRAYS:
             if (part := getattr(batch, name)) is not None:
                 self._append(name, part)
 
@@ -324,7 +332,7 @@ def read_only(array: Array) -> Array:
 
 def in_walking_order(x: Reals) -> Reals:
     """Contiguous, and row by row unless a walk would read only a small part of each row."""
-    return x if x.shape[1] > _NARROW and x.flags.f_contiguous else np.ascontiguousarray(x)
+    return x if x.shape[1] > NARROW and x.flags.f_contiguous else np.ascontiguousarray(x)
 
 
 def as_matrix(x: Reals) -> "Matrix":

@@ -8,6 +8,7 @@ import numpy as np
 from ...parallel import run_tasks, thread_count
 from .forest import Assembly, Forest, Integers, Reals, spans
 from .left_out import averaged
+from .memory import check_memory
 from .predictors import Predictors
 from .settings import Settings
 
@@ -51,14 +52,29 @@ def grow(
     workers = thread_count(threads) if cells * n_trees > _CELLS_WORTH_A_THREAD else 1
     tasks = list(spans(n_trees, max(_CELLS_PER_BATCH // cells, 1), workers))
 
-    assembly = Assembly(n_trees)
     judged_rows = n_rows if settings.out_of_bag else 0
+    by_row = 24 * judged_rows * settings.n_classes + 4 * n_rows * n_trees * settings.keep_inbag
+    check_memory(
+        by_row + min(workers, len(tasks)) * job.working_bytes,
+        f"Growing trees on {n_rows:,} rows"
+        + f" of {settings.n_classes:,} classes" * (settings.n_classes > 0),
+        "Use fewer rows, classes or threads"
+        + ", or leave out keep_inbag" * settings.keep_inbag
+        + ".",
+    )
+    assembly = Assembly(n_trees)
     totals = np.zeros((judged_rows, max(settings.n_classes, 1)))
     times = np.zeros(judged_rows, np.int32)
     sums, squares = np.zeros((2, n_variables))
     inbag = np.empty((n_trees, n_rows), np.int32) if settings.keep_inbag else None
     batches = run_tasks(partial(grow_batch, job), tasks, threads=workers, label=label)
     for batch, trees in zip(batches, tasks, strict=True):
+        if trees.start == 0:
+            check_memory(
+                batch.forest.nbytes / len(trees) * n_trees,
+                f"{n_trees:,} trees of {batch.forest.num_nodes // len(trees):,} nodes",
+                "Grow fewer trees, or smaller ones with max_depth or min_node_size.",
+            )
         assembly.add(batch.forest)
         if settings.out_of_bag and (left := batch.out_of_bag):
             add_out_of_bag(batch.forest.native, left.rows, left.leaves, left.sizes, totals, times)

@@ -13,9 +13,10 @@ from .native_splitting import SLOTS_PER_ENTRY
 from .native_vectors import SLACK
 from .predictors import CACHE_LINE, Predictors
 from .sampling import Sampler, class_order, make_sampler
-from .settings import Settings
+from .settings import Settings, check_inputs
 
 _EXACT_BITS = 52
+_BYTES_PER_ENTRY = 150
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +49,12 @@ class Job:
         return min(SLOTS_PER_ENTRY * self.entries, distinct) + 2 * SLACK
 
     @property
+    def working_bytes(self) -> int:
+        """Roughly what one thread needs to grow a tree."""
+        tally = 8 * self.most_slots * max(self.settings.n_classes, 2)
+        return tally + _BYTES_PER_ENTRY * self.entries + 8 * self.most_leaves * self.leaf_width
+
+    @property
     def leaf_width(self) -> int:
         return self.settings.n_classes if self.settings.kind == "probability" else 1
 
@@ -61,7 +68,9 @@ def make_job(
 ) -> Job:
     n_rows, n_variables = predictors.x.shape
     y = read_only(np.asarray(y, np.float64))
-    _check(predictors, y, settings, weights, case_weights)
+    check_inputs(predictors.x.shape, y, settings, weights, case_weights)
+    if settings.random_splits and not predictors.ranks.all():
+        raise EnsembleFormulaError("Random splits need predictors without missing values.")
     labels = class_order(y, settings)
     sampler = make_sampler(y, settings, weights, case_weights)
     whole_weights, unit = (y[:0], 1.0) if weights is None else _on_a_grid(weights, sampler)
@@ -94,7 +103,9 @@ def make_job(
         ranks, row_step, column_step = predictors.ranks, 1, n_rows
     numbers = np.argsort(labels).astype(np.float64)[y.astype(np.intp)] if len(labels) else y
     table = Table(
-        ranks=read_only(ranks),
+        short_ranks=read_only(ranks).view(np.uint16),
+        long_ranks=read_only(ranks if ranks.itemsize == 4 else np.empty((0, 0), np.uint32)),
+        shorts_per_rank=ranks.itemsize // 2,
         row_step=row_step,
         column_step=column_step,
         values=read_only(predictors.values),
@@ -105,42 +116,6 @@ def make_job(
         n_variables=n_variables,
     )
     return Job(predictors, y, settings, sampler, table, rules, unit)
-
-
-def _check(
-    predictors: Predictors,
-    y: Reals,
-    settings: Settings,
-    weights: Reals | None,
-    case_weights: Reals | None,
-) -> None:
-    """Refuse whatever would send a kernel out of bounds. The models give the finer messages."""
-
-    def require(condition: object, need: str) -> None:
-        if not condition:
-            raise EnsembleFormulaError(f"Trees need {need}.")
-
-    n_rows, n_variables = predictors.x.shape
-    require(y.shape == (n_rows,) and np.isfinite(y).all(), "a finite response in every row")
-    require((settings.kind == "regression") == (settings.n_classes == 0), "classes to classify")
-    if settings.n_classes:
-        require(y.min() >= 0 and y.max() < settings.n_classes, "classes numbered from 0")
-    require(weights is None or case_weights is None, "weights or case weights, but not both")
-    for given in (weights, case_weights):
-        if given is not None:
-            usable = given.shape == y.shape and given.min() >= 0 and 0 < given.sum() < math.inf
-            require(usable, "a finite weight of 0 or more in every row, and some above 0")
-    counts = (settings.num_trees, settings.min_node_size, settings.min_bucket)
-    limits = (settings.mtry, settings.variables_per_tree, settings.max_depth, settings.sample_size)
-    require(all(n is None or n > 0 for n in counts + limits), "counts and sizes of at least 1")
-    require((settings.sample_size or 0) < 2**29, f"samples of fewer than {2**29:,} rows")
-    if not settings.replace:
-        drawable = n_rows if case_weights is None else np.count_nonzero(case_weights)
-        require((settings.sample_size or 0) <= drawable, "as many rows to draw from as are drawn")
-    always = settings.always_tried
-    require(len({v for v in always if 0 <= v < n_variables}) == len(always), "distinct variables")
-    if settings.random_splits:
-        require(predictors.ranks.all(), "predictors without missing values to split at random")
 
 
 def _on_a_grid(weights: NDArray[np.floating], sampler: Sampler) -> tuple[Reals, float]:

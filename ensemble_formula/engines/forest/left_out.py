@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ...parallel import run_tasks
 from .forest import Forest, Integers, Reals, as_matrix
-from .settings import Settings
+from .settings import Settings, check_inputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +51,7 @@ class LeftOut:
 
         assert num_trees <= self.forest.num_trees
         assert self.x.shape == (len(self.y), self.forest.n_variables)
+        check_inputs(self.x.shape, self.y, self.settings, None, self.case_weights)
         sampler = make_sampler(self.y, self.settings, None, self.case_weights)
         matrix, every_row = as_matrix(self.x), np.arange(len(self.y), dtype=np.int32)
 

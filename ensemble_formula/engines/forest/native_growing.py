@@ -151,9 +151,11 @@ def _summarize(
 ) -> tuple[Node, bool]:
     """Fill `room.terms` and the class tables. Also tells whether all responses are equal."""
     total, weight, pure = 0.0, 0.0, True
+    shorts_per_row = table.row_step * table.shorts_per_rank
     for entry in range(size):
+        # A small node has too few rows to fetch ahead for itself, so the nodes before it do.
         if size < 4 * PREFETCH_DISTANCE:
-            prefetch(table.ranks, rows[entry + 2 * PREFETCH_DISTANCE] * table.row_step)
+            prefetch(table.short_ranks, rows[entry + 2 * PREFETCH_DISTANCE] * shorts_per_row)
         response, entry_weight = pairs[2 * entry], pairs[2 * entry + 1]
         term = response * entry_weight
         room.terms[2 * entry], room.terms[2 * entry + 1] = term, entry_weight

@@ -14,7 +14,10 @@ GROUP = 4
 class Table(NamedTuple):
     """The training data."""
 
-    ranks: Pointer  # at row * row_step + variable * column_step; 0 for a missing value
+    # The same bytes as 16-bit and as 32-bit numbers, so that one compilation serves both.
+    short_ranks: Pointer  # at row * row_step + variable * column_step; 0 for a missing value
+    long_ranks: Pointer
+    shorts_per_rank: int
     row_step: int
     column_step: int
     values: Pointer  # at value_starts[variable] + rank

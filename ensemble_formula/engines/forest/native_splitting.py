@@ -58,8 +58,10 @@ def best_split(
     for index in range(tried):
         if stop[0]:
             break
-        if index % GROUP == 0:
-            _gather_ranks(table, room, node, index, tried - 1)
+        if index % GROUP == 0 and table.shorts_per_rank == 1:
+            _gather_ranks(table, table.short_ranks, room, node, index, tried - 1)
+        elif index % GROUP == 0:
+            _gather_ranks(table, table.long_ranks, room, node, index, tried - 1)
         variable = room.candidates[index]
         keys = shifted(room.keys, index % GROUP * room.capacity)
         low, high = _extremes(keys, node.size)
@@ -107,12 +109,14 @@ def best_split(
 
 
 @step
-def _gather_ranks(table: Table, room: Room, node: Node, first: int, last: int) -> None:
+def _gather_ranks(
+    table: Table, ranks: Pointer, room: Room, node: Node, first: int, last: int
+) -> None:
     """Fetch the ranks of a group of candidates, so that each row's cache line is read once."""
-    a = shifted(table.ranks, room.candidates[first] * table.column_step)
-    b = shifted(table.ranks, room.candidates[min(first + 1, last)] * table.column_step)
-    c = shifted(table.ranks, room.candidates[min(first + 2, last)] * table.column_step)
-    d = shifted(table.ranks, room.candidates[min(first + 3, last)] * table.column_step)
+    a = shifted(ranks, room.candidates[first] * table.column_step)
+    b = shifted(ranks, room.candidates[min(first + 1, last)] * table.column_step)
+    c = shifted(ranks, room.candidates[min(first + 2, last)] * table.column_step)
+    d = shifted(ranks, room.candidates[min(first + 3, last)] * table.column_step)
     for entry in range(node.size):
         prefetch(a, node.rows[entry + PREFETCH_DISTANCE] * table.row_step)
         place = node.rows[entry] * table.row_step

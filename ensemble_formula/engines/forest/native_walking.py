@@ -3,8 +3,19 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .compiling import Pointer, address, addresses, kernel, local_integers, rare_step, shifted, step
-from .forest import FLAG_BITS, MISSING_RIGHT
+from .compiling import (
+    Pointer,
+    address,
+    addresses,
+    choose,
+    kernel,
+    local_integers,
+    prefetch,
+    rare_step,
+    shifted,
+    step,
+)
+from .forest import FLAG_BITS, MISSING_RIGHT, NARROW
 from .native_layout import Matrix, Trees
 from .native_random import STREAM_LENGTH, shuffle
 
@@ -12,7 +23,8 @@ Integers = NDArray[np.int32]
 Reals = NDArray[np.float64]
 
 # Rows that go down a tree together, so that their waits for memory overlap.
-_LANES = 256
+_LANE_BITS = 7
+_LANES = 1 << _LANE_BITS
 
 
 @step
@@ -26,7 +38,7 @@ def _walk(
     replaced: int | None,
     stand_ins: Pointer,
 ) -> None:
-    """Find the leaf of each of `rows`. Variable `replaced` is read from the rows `stand_ins`."""
+    """Find the leaf of each of `rows`. Variable `replaced` takes the values `stand_ins`."""
     first = trees.split_starts[tree]
     if first == trees.split_starts[tree + 1]:
         for index in range(count):
@@ -34,26 +46,32 @@ def _walk(
         return
     links, thresholds = shifted(trees.links, first), shifted(trees.thresholds, first)
     variable_mask, child_shift = (1 << trees.variable_bits) - 1, FLAG_BITS + trees.variable_bits
-    places, walkers = local_integers(_LANES), local_integers(_LANES)
+    # A walker is the split that a row has reached, above the row's lane.
+    walkers, offsets = local_integers(_LANES), local_integers(_LANES)
     for start in range(0, count, _LANES):
-        active = min(_LANES, count - start)
+        active, found = min(_LANES, count - start), shifted(leaves, start)
         for lane in range(active):
-            places[lane], walkers[lane] = 0, start + lane
+            walkers[lane], offsets[lane] = lane, rows[start + lane] * x.row_step
+            if x.column_step == 1 and x.row_step <= NARROW:
+                for cell in range(0, x.row_step + 7, 8):
+                    prefetch(x.cells, offsets[lane] + cell)
         while active:
             kept = 0
-            for lane in range(active):
-                split, walker = places[lane], walkers[lane]
+            for place in range(active):
+                split, lane = walkers[place] >> _LANE_BITS, walkers[place] & _LANES - 1
                 link = np.int64(links[split])
-                variable, row = link >> FLAG_BITS & variable_mask, rows[walker]
+                variable, offset = link >> FLAG_BITS & variable_mask, offsets[lane]
+                value = x.cells[offset + variable * x.column_step]
                 if replaced is not None:
-                    row += (stand_ins[walker] - row) * (variable == replaced)
-                value = x.cells[row * x.row_step + variable * x.column_step]
+                    value = choose(variable == replaced, stand_ins[start + lane], value)
                 side = np.int64(value > thresholds[split])
                 if value != value:
                     side = np.int64(link & MISSING_RIGHT != 0)
                 following = (link >> child_shift) + (side & link)
-                leaves[walker] = 2 * split + 1 + side - following
-                places[kept], walkers[kept] = following, walker
+                prefetch(links, following)
+                prefetch(thresholds, following)
+                found[lane] = 2 * split + 1 + side - following
+                walkers[kept] = following << _LANE_BITS | lane
                 kept += int(link >> side & 1)
             active = kept
 
@@ -149,13 +167,14 @@ def permute_variables(
     leaves: Integers,
     sizes: Integers,
     room: Integers,
+    stand_ins: Reals,
     rises: Reals,
     stop: NDArray[np.uint8],
 ) -> None:
     """Fill `rises` (trees, variables), all zeros, with what shuffling adds to out-of-bag loss."""
     forest, matrix = addresses(trees), addresses(x)
     n_trees, n_rows = rows.shape
-    stand_ins, found = address(room), shifted(address(room), n_rows)
+    shuffled, found = address(room), shifted(address(room), n_rows)
     for tree in range(n_trees):
         size, own = sizes[tree], shifted(address(rows), tree * n_rows)
         if size == 0:
@@ -168,11 +187,14 @@ def permute_variables(
         # ranger shuffles for the first variable even in a tree that never splits on it.
         is_used[0] = 1
         for index in range(size):
-            stand_ins[index] = own[index]
+            shuffled[index] = own[index]
         for variable in range(rises.shape[1]):
             if is_used[variable] and not stop[0]:
-                shuffle(stream, stand_ins, size)
-                _walk(forest, tree, matrix, own, size, found, variable, stand_ins)
+                shuffle(stream, shuffled, size)
+                column = shifted(matrix.cells, variable * x.column_step)
+                for index in range(size):
+                    address(stand_ins)[index] = column[shuffled[index] * x.row_step]
+                _walk(forest, tree, matrix, own, size, found, variable, address(stand_ins))
                 rises[tree, variable] = _loss(forest, tree, own, found, size, address(y)) - usual
 
 

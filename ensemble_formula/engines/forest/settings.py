@@ -1,9 +1,13 @@
 """What to grow."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
-from .forest import Kind
+import numpy as np
+
+from ...errors import EnsembleFormulaError
+from .forest import Kind, Reals
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,3 +37,37 @@ class Settings:
     importance: Literal["none", "impurity", "permutation"] = "none"
     keep_inbag: bool = False
     quantiles: bool = False
+
+
+def check_inputs(
+    shape: tuple[int, ...],
+    y: Reals,
+    settings: Settings,
+    weights: Reals | None,
+    case_weights: Reals | None,
+) -> None:
+    """Refuse whatever would send a kernel out of bounds. The models give the finer messages."""
+
+    def require(condition: object, need: str) -> None:
+        if not condition:
+            raise EnsembleFormulaError(f"Trees need {need}.")
+
+    n_rows, n_variables = shape
+    require(y.shape == (n_rows,) and np.isfinite(y).all(), "a finite response in every row")
+    require((settings.kind == "regression") == (settings.n_classes == 0), "classes to classify")
+    if settings.n_classes:
+        require(y.min() >= 0 and y.max() < settings.n_classes, "classes numbered from 0")
+    require(weights is None or case_weights is None, "weights or case weights, but not both")
+    for given in (weights, case_weights):
+        if given is not None:
+            usable = given.shape == y.shape and given.min() >= 0 and 0 < given.sum() < math.inf
+            require(usable, "a finite weight of 0 or more in every row, and some above 0")
+    counts = (settings.num_trees, settings.min_node_size, settings.min_bucket)
+    limits = (settings.mtry, settings.variables_per_tree, settings.max_depth, settings.sample_size)
+    require(all(n is None or n > 0 for n in counts + limits), "counts and sizes of at least 1")
+    require((settings.sample_size or 0) < 2**29, f"samples of fewer than {2**29:,} rows")
+    if not settings.replace:
+        drawable = n_rows if case_weights is None else np.count_nonzero(case_weights)
+        require((settings.sample_size or 0) <= drawable, "as many rows to draw from as are drawn")
+    always = settings.always_tried
+    require(len({v for v in always if 0 <= v < n_variables}) == len(always), "distinct variables")
