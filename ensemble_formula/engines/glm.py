@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import EnsembleFormulaError
+from . import blas
 from .glm_families import Family
 from .linear import RANK_TOLERANCE, Floats, Solution, least_squares
 
@@ -24,7 +25,10 @@ _STEP_NOISE = 1e-3
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """Everything that decides a generalised linear fit. Arrays are (n, p) and (n,)."""
+    """Everything that decides a generalised linear fit. Arrays are (n, p) and (n,).
+
+    The functions below need every weight to be positive: see `counted_rows`.
+    """
 
     x: Floats
     y: Floats
@@ -39,6 +43,20 @@ class Problem:
     def starting_predictor(self) -> Floats:
         sizes = self.weights if self.trials is None else self.trials
         return self.family.starting_predictor(self.y, sizes)
+
+    def counted_rows(self) -> Problem:
+        """The same problem without its rows of zero weight, whose means need not be valid."""
+        rows = self.weights > 0
+        if rows.all():
+            return self
+        return replace(
+            self,
+            x=np.asfortranarray(self.x[rows]),
+            y=self.y[rows],
+            weights=self.weights[rows],
+            offset=self.offset[rows],
+            trials=None if self.trials is None else self.trials[rows],
+        )
 
     def with_columns(self, columns: NDArray[np.bool_]) -> Problem:
         """The same problem with only some of the columns."""
@@ -90,7 +108,8 @@ def fit_glm(problem: Problem, start: Floats | None = None) -> Outcome:
         point = _evaluate(problem, start)
     if not math.isfinite(point.deviance):
         raise _no_valid_coefficients(family)
-    return _iterate(problem, point, None)
+    with blas.threads_for(problem.x.shape):
+        return _iterate(problem, point, None)
 
 
 def fit_glm_from(problem: Problem, coefficients: Floats) -> Outcome:
@@ -121,15 +140,14 @@ def diverging_columns(problem: Problem, outcome: Outcome) -> NDArray[np.bool_]:
     if not problem.family.has_unreachable_means or outcome.weighted_at is None:
         return none
     step = np.nan_to_num(outcome.solution.coefficients) - outcome.weighted_at
-    counted = problem.weights > 0
     moves = problem.x @ step
-    largest = np.abs(moves[counted & ~problem.family.saturated(outcome.mu)]).max(initial=0.0)
+    largest = np.abs(moves[~problem.family.saturated(outcome.mu)]).max(initial=0.0)
     if largest < _SEPARATING_STEP:
         return none
     may_rise = (problem.y == 1) & (problem.family.distribution == "binomial")
     slack = largest * _STEP_NOISE
     wrong_way = ((moves > slack) & ~may_rise) | ((moves < -slack) & (problem.y != 0))
-    if wrong_way[counted].any():
+    if wrong_way.any():
         return none
     return np.abs(step) * np.abs(problem.x).max(axis=0) > 10 * slack
 

@@ -162,11 +162,13 @@ class Family:
 
     def pearson_residuals(self, y: Floats, mu: Floats, weights: Floats) -> Floats:
         """Each row's error over its standard deviation at unit dispersion."""
-        return (y - mu) * np.sqrt(weights / self.variance(mu))
+        with np.errstate(all="ignore"):
+            return np.where(weights > 0, (y - mu) * np.sqrt(weights / self.variance(mu)), 0.0)
 
     def deviance_residuals(self, y: Floats, mu: Floats, weights: Floats) -> Floats:
         """The signed roots of each row's share of the deviance."""
-        return np.asarray(self.statsmodels.resid_dev(y, mu, weights))
+        with np.errstate(all="ignore"):
+            return np.where(weights > 0, self.statsmodels.resid_dev(y, mu, weights), 0.0)
 
     def log_likelihood(
         self, y: Floats, mu: Floats, weights: Floats, trials: Floats | None, deviance: float
@@ -180,8 +182,7 @@ class Family:
         if self.name == "gaussian":
             return normal_log_likelihood(deviance, weights)
         if self.name == "poisson":
-            whole = is_whole(y[weights > 0])
-            return float(self.statsmodels.loglike(y, mu, weights)) if whole else -math.inf
+            return float(self.statsmodels.loglike(y, mu, weights)) if is_whole(y) else -math.inf
         if self.name.startswith("quasi") or deviance <= 0:
             return math.nan
         dispersion = deviance / weights.sum()
@@ -214,7 +215,7 @@ def _binomial_log_likelihood(
     from scipy.special import gammaln
 
     sizes = trials if trials is not None and (trials > 1).any() else weights
-    repeats = np.divide(weights, sizes, out=np.zeros_like(weights), where=sizes > 0)
+    repeats = weights / sizes
     successes, sizes = np.rint(sizes * y), np.rint(sizes)
     failures = sizes - successes
     terms = successes * np.log(mu) + failures * np.log1p(-mu)

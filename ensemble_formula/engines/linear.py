@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from . import blas
 
 Floats = NDArray[np.float64]
 
@@ -43,14 +46,22 @@ class Solution:
         """The linear predictor of the rows of `x`, to which aliased columns add nothing."""
         return x @ np.where(self.kept, self.coefficients, 0.0)
 
+    @cached_property
     def inverse_triangle(self) -> Floats:
-        """(rank, rank): times its transpose, the coefficients' covariance at unit variance."""
-        return _solve_triangle(self.triangle, np.eye(self.rank))
+        """(rank, rank): what turns the kept columns, once weighted, into orthonormal ones."""
+        with blas.threads_for(self.triangle.shape):
+            return _lapack().dtrtri(self.triangle)[0] if self.rank else self.triangle
+
+    def unscaled_covariance(self) -> Floats:
+        """(rank, rank): the coefficients' covariance at unit error variance."""
+        with blas.threads_for(self.triangle.shape):
+            return self.inverse_triangle @ self.inverse_triangle.T
 
     def whiten(self, x: Floats) -> Floats:
         """(n, rank): the rows of `x` in the basis where the training columns are orthonormal."""
         kept = x if self.rank == x.shape[1] else x[:, self.kept]
-        return kept @ self.inverse_triangle()
+        with blas.threads_for(x.shape):
+            return kept @ self.inverse_triangle
 
     def prediction_variances(self, x: Floats) -> Floats:
         """(n,): the variance of each row's linear predictor, at unit error variance."""
@@ -71,7 +82,8 @@ def least_squares(
     x: Floats, y: Floats, weights: Floats | None = None, tolerance: float = RANK_TOLERANCE
 ) -> Solution:
     """Regress `y` (n,) on the columns of `x` (n, p). Neither is changed."""
-    return solve_reduced(reduce_rows(x, y, weights), tolerance)
+    with blas.threads_for(x.shape):
+        return solve_reduced(reduce_rows(x, y, weights), tolerance)
 
 
 def reduce_rows(x: Floats, y: Floats, weights: Floats | None = None) -> Floats:

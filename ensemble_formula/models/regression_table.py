@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -26,8 +26,19 @@ _LABELS = {
     "statistic": "F",
     "deviance": "Deviance",
     "df_residual": "Residual df",
+    "prediction_error": "Out-of-bag error (forest)",
+    "oob_error": "Out-of-bag error (bagging)",
+    "training_error": "Training error",
+    "oob_r_squared": "Out-of-bag R²",
+    "rmse": "Held-out RMSE",
+    "mae": "Held-out MAE",
+    "rsq_trad": "Held-out R²",
+    "log_loss": "Held-out log loss",
+    "accuracy": "Held-out accuracy",
+    "auc": "Held-out AUC",
 }
-_DEFAULT_STATISTICS = ("nobs", "r_squared", "adj_r_squared", "sigma", "log_lik", "aic")
+_ON_REQUEST = ("bic", "statistic", "deviance", "df_residual")
+_DEFAULT_STATISTICS = [key for key in _LABELS if key not in _ON_REQUEST]
 
 
 @known_arguments
@@ -51,14 +62,14 @@ def regression_table(
 
     >>> fit = ef.lm("y ~ x", {"y": [1, 3, 2, 5, 7, 6], "x": [1, 2, 3, 4, 5, 6]})
     >>> ef.regression_table({"Line": fit}, terms={"x": "Dose"}, statistics=["nobs"])
-    ------------------------
-                     Line
-    ------------------------
-    Dose            1.143*
-                   (0.271)
-    ------------------------
-    Observations        6
-    ------------------------
+    -----------------------
+                    Line
+    -----------------------
+    Dose           1.143*
+                  (0.271)
+    -----------------------
+    Observations       6
+    -----------------------
     Standard errors in parentheses.
     * p < 0.05, ** p < 0.01, *** p < 0.001
     """
@@ -132,14 +143,10 @@ def _estimate_cells(
 
 
 def _statistic_cells(fits: dict[str, Fit], wanted: Any, digits: int) -> pd.DataFrame:
-    values = {name: fit.glance().to_dict("records")[0] for name, fit in fits.items()}
+    values = {name: _glanced(fit) for name, fit in fits.items()}
     present = list(dict.fromkeys(key for each in values.values() for key in each))
     if wanted is None:
-        # What other models report of themselves is all that they have to show.
-        others = [
-            k for name, v in values.items() if not isinstance(fits[name], LinearFit) for k in v
-        ]
-        wanted = [key for key in dict.fromkeys([*_DEFAULT_STATISTICS, *others]) if key in present]
+        wanted = [key for key in _DEFAULT_STATISTICS if key in present]
     rows = [
         (label, [_statistic(each.get(key), digits) for each in values.values()])
         for key, label in _chosen("statistics", wanted, present, _LABELS).items()
@@ -148,12 +155,22 @@ def _statistic_cells(fits: dict[str, Fit], wanted: Any, digits: int) -> pd.DataF
     return pd.DataFrame([cells for _, cells in rows], [label for label, _ in rows], list(fits))
 
 
+def _glanced(fit: Fit) -> dict[str, Any]:
+    values = fit.glance().to_dict("records")[0]
+    # An R squared from rows out of bag must not share a row with one from the training rows.
+    if "prediction_error" in values and "r_squared" in values:
+        values["oob_r_squared"] = values.pop("r_squared")
+    return values
+
+
 def _chosen(
     argument: str, wanted: Any, present: list[str], labels: dict[str, str]
 ) -> dict[str, str]:
     """The rows to show, in order, with their labels."""
     if not isinstance(wanted, Mapping):
         keys = [wanted] if isinstance(wanted, str) else wanted
+        if not isinstance(keys, Iterable):
+            raise EnsembleFormulaError(f"{argument} must be a list of names, or a dict of labels.")
         wanted = {key: labels.get(key, key) for key in keys}
     known = set(present)
     for key in wanted:

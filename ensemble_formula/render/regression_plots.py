@@ -18,6 +18,8 @@ Floats = NDArray[np.float64]
 
 MOST_COEFFICIENTS = 200
 _LABELLED_ROWS = 3
+_PANEL_POINTS = 210  # roughly a panel's side
+_LINE_HEIGHT = 0.05  # as a share of it
 _COOK_LEVELS = (0.5, 1.0)
 _GUIDE: dict[str, Any] = {"color": "#7b8794", "linestyle": ":", "linewidth": 1}
 
@@ -96,17 +98,31 @@ def _points(axes: Axes, rows: Diagnostics, x: Floats, y: Floats, extremity: Floa
 
 
 def _label_extremes(axes: Axes, rows: Diagnostics, x: Floats, y: Floats, extremity: Floats) -> None:
-    known = np.flatnonzero(np.isfinite(extremity))
-    for row in known[np.argsort(-extremity[known], kind="stable")[:_LABELLED_ROWS]]:
-        on_right = x[row] > (np.nanmin(x) + np.nanmax(x)) / 2
+    """Name the most extreme rows. Labels that would collide are stacked toward the middle."""
+    known = np.flatnonzero(np.isfinite(extremity) & np.isfinite(x))
+    extremes = known[np.argsort(-extremity[known], kind="stable")[:_LABELLED_ROWS]]
+    axes.autoscale_view()
+    spots = axes.transLimits.transform(np.column_stack([x, y])[extremes])  # as shares of the panel
+    taken: list[tuple[float, float]] = []
+    for position in np.argsort(-np.abs(spots[:, 1] - 0.5)):
+        row, (across, up) = extremes[position], spots[position]
+        height = up
+        while any(abs(across - a) < 0.2 and abs(height - b) < _LINE_HEIGHT for a, b in taken):
+            height += (-1 if up > 0.5 else 1) * _LINE_HEIGHT / 4
+        taken.append((across, height))
+        gap = 0.015 if height == up else 0.05
         axes.annotate(
             str(rows.labels[row]),
             (x[row], y[row]),
-            xytext=(-4 if on_right else 4, 0),
+            xytext=(
+                _PANEL_POINTS * (-gap if across > 0.5 else gap),
+                _PANEL_POINTS * (height - up),
+            ),
             textcoords="offset points",
-            ha="right" if on_right else "left",
+            ha="right" if across > 0.5 else "left",
             va="center",
             fontsize="small",
+            arrowprops=None if height == up else {"arrowstyle": "-", "lw": 0.5, "shrinkA": 0},
         )
 
 

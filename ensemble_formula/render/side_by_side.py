@@ -26,6 +26,7 @@ _LATEX_ESCAPES = str.maketrans(
         ">": r"\textgreater{}",
     }
 )
+_HANG = 3  # room for three stars
 _MARKDOWN_SPECIALS = re.compile(r"[\\`*_|<>&\[\]~^$]")
 
 
@@ -46,6 +47,8 @@ class RegressionTable:
         sections = self._sections(str, _hang_marks)
         rows = [row for section in sections for row in section]
         widths = [max(map(display_width, column)) for column in zip(*rows, strict=True)]
+        for column, width in enumerate(widths):  # a short name stands over the digits
+            rows[0][column] += " " * min(_HANG, width - display_width(rows[0][column]))
         rule = "-" * (sum(widths) + 2 * len(widths) - 2)
         lines = [rule]
         for section in sections:
@@ -115,7 +118,7 @@ def _aligned(row: list[str], widths: list[int]) -> list[str]:
 
 def _hang_marks(cell: str) -> str:
     """Pad a number so that digits line up, and stars and brackets hang to their right."""
-    return cell + " " * (3 - len(cell) + len(cell.rstrip(")*")))
+    return cell + " " * (_HANG - len(cell) + len(cell.rstrip(")*")))
 
 
 def _markdown(text: str) -> str:

@@ -12,7 +12,7 @@ from ...checks import check_choice, known_arguments
 from ...engines.linear import Floats
 from ...errors import EnsembleFormulaError
 from ...render.summary import Summary
-from ...render.tables import anova_block
+from ...render.tables import anova_block, frame_block
 from .distributions import chi_squared_tail, f_tail
 from .glm import GlmFit
 from .shared import LinearFit, regression_of, row_weights_of
@@ -31,6 +31,8 @@ class AnovaTable(pd.DataFrame):
         return self._summary()._repr_html_()
 
     def _summary(self) -> Summary:
+        if not all(map(pd.api.types.is_numeric_dtype, self.dtypes)):  # the user has added to it
+            return Summary(frame_block(self))
         return Summary(self.attrs.get("heading", ""), anova_block(self))
 
 
@@ -55,7 +57,7 @@ def anova(
     test: str | None = None,
     data: Any = None,
 ) -> pd.DataFrame:
-    """Test the terms of an `lm` or `glm` fit, or each of several nested fits against the last.
+    """Test the terms of an `lm` or `glm` fit, or the differences between several nested fits.
 
     `type=1` adds terms in order. Types 2 and 3 are those of R's `car::Anova`: each term after all
     that do not contain it, and each term after all others. `test` is "F" or "Chisq"; by default,
@@ -72,7 +74,7 @@ def anova(
         if kind != 1:
             raise EnsembleFormulaError("type= applies to the terms of one model. Pass one fit.")
         return _comparison(fits, chosen)
-    if not isinstance(fit, GlmFit) and chosen == "Chisq":
+    if not fit.generalised and chosen == "Chisq":
         raise EnsembleFormulaError('The terms of an lm are tested by F. Leave test="Chisq" out.')
     if kind > 1:
         return _marginal(fit, kind, chosen, data)
@@ -117,7 +119,7 @@ def _sequential_glm(fit: GlmFit, test: str | None, data: Any) -> AnovaTable:
 
 
 def _marginal(fit: LinearFit, kind: int, test: str | None, data: Any) -> AnovaTable:
-    design, generalised = fit.design, isinstance(fit, GlmFit)
+    design, generalised = fit.design, fit.generalised
     if kind == 3 and not fit.solution.kept.all():
         raise EnsembleFormulaError(
             "Type III tests are not defined when coefficients are aliased. Use type=2, or drop "
@@ -163,7 +165,7 @@ def _comparison(fits: list[LinearFit], test: str | None) -> AnovaTable:
     residual_df = np.array([fit.df_residual for fit in fits], dtype=float)
     deviances = np.array([fit.deviance for fit in fits])
     df, falls = -np.diff(residual_df, prepend=np.nan), -np.diff(deviances, prepend=np.nan)
-    if isinstance(fits[0], GlmFit):
+    if fits[0].generalised:
         title, names = "Deviance", ("Resid. Df", "Resid. Dev", "Df", "Deviance")
     else:
         title, names = "Variance", ("Res.Df", "RSS", "Df", "Sum of Sq")

@@ -69,7 +69,7 @@ def sandwich(
     # In the orthonormal basis, columns of very different scales lose no digits.
     scores = rows.solution.whiten(rows.x)[counted]
     scores *= rows.scores[counted, None]
-    parts = scores, rows.solution.inverse_triangle()
+    parts = scores, rows.solution.inverse_triangle
     residual_df = rows.df_residual or np.nan
     if isinstance(vcov, str) and "~" not in vcov:
         kind = _check_name(vcov)

@@ -13,6 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ...checks import check_count, check_flag, check_share
+from ...engines import blas
 from ...engines.glm import Outcome, Problem, diverging_columns, fit_glm, fit_glm_from, null_deviance
 from ...engines.glm_families import FAMILY_LINKS, Family
 from ...engines.glm_profile import profile_interval
@@ -100,10 +101,13 @@ class Glm(LinearSpec):
         return fit
 
     def fit_training(self, training: Training) -> GlmFit:
-        problem = self.problem(training)
-        outcome = self._solve(problem)
+        problem = self.problem(training).counted_rows()
+        with blas.threads_for(problem.x.shape):
+            return self._fitted(training, problem, self._solve(problem))
+
+    def _fitted(self, training: Training, problem: Problem, outcome: Outcome) -> GlmFit:
         family, y, weights, mu = problem.family, problem.y, problem.weights, outcome.mu
-        df_residual = int(np.count_nonzero(weights)) - outcome.solution.rank
+        df_residual = len(y) - outcome.solution.rank
         working = (y - mu) / family.slope(outcome.eta)
         return GlmFit(
             spec=self,
@@ -118,7 +122,7 @@ class Glm(LinearSpec):
             null_deviance=null_deviance(problem, intercept=training.frame.design.intercept),
             pearson_sum=float(outcome.working_weights @ working**2),
             weighted_at=outcome.weighted_at,
-            iterations=outcome.iterations,
+            iterations=outcome.iterations if problem.x.shape[1] else 0,
             converged=outcome.converged,
             notes=_notes(training, problem, outcome),
         )
@@ -132,7 +136,7 @@ class Glm(LinearSpec):
         return Problem(frame.matrix(), y, weights, offset, family, self.epsilon, self.maxit, trials)
 
     def submodels(self, training: Training) -> Refit:
-        problem = self.problem(training)
+        problem = self.problem(training).counted_rows()
 
         def refit(columns: NDArray[np.bool_]) -> Submodel:
             outcome = fit_glm(problem.with_columns(columns))
@@ -161,6 +165,8 @@ class GlmFit(LinearFit):
     As in R, `predict` gives the linear predictor unless `type="response"`; a model of two classes
     also has "class" and "prob". It takes `se_fit=True` and `interval="confidence"`.
     """
+
+    generalised = True
 
     spec: Glm
     null_deviance: float
@@ -204,6 +210,7 @@ class GlmFit(LinearFit):
         digits, scipen = print_settings(digits, scipen)
         dispersion = format_number(self.dispersion, scipen=scipen)
         deviances = format_numbers([self.null_deviance, self.deviance], max(5, digits + 1), scipen)
+        deviances = [text.replace(" NA", "NaN") for text in deviances]
         dfs = format_numbers([self.df_null, self.df_residual], scipen=99)
         lines = [
             f"\n(Dispersion parameter for {self.family.name} family taken to be {dispersion})\n",
@@ -239,8 +246,7 @@ class GlmFit(LinearFit):
             scale=self.dispersion,
             use_t=self.estimates_dispersion,
         )
-        inverse = self.solution.inverse_triangle()
-        results._results.normalized_cov_params = inverse @ inverse.T
+        results._results.normalized_cov_params = self.solution.unscaled_covariance()
         results._results.converged = self.converged
         results._results.fit_history["iteration"] = self.iterations
         return results
@@ -287,14 +293,16 @@ class GlmFit(LinearFit):
     def _influence(self, training: Training) -> Influence:
         problem, family = self.spec.problem(training), self.family
         y, weights = problem.y, problem.weights
-        eta = self._linear_predictor(training.frame, problem.x)
+        eta = self._linear_predictor(training.frame)
         mu = self._mean(eta)
-        working_weights = problem.working_weights(self.weighted_at)
+        with np.errstate(all="ignore"):
+            working_weights = np.where(weights > 0, problem.working_weights(self.weighted_at), 0.0)
+            scores = working_weights * (y - mu) / family.slope(eta)
         return Influence(
             self.solution,
             problem.x,
             working_weights,
-            scores=working_weights * (y - mu) / family.slope(eta),
+            scores=scores,
             pearson=family.pearson_residuals(y, mu, weights),
             deviance=family.deviance_residuals(y, mu, weights),
             dispersion=self.dispersion,
@@ -305,7 +313,7 @@ class GlmFit(LinearFit):
         if vcov is not None or not self.dispersion > 0:
             return super()._limits(columns, level, vcov, data)
         kept, errors = self.solution.kept, self._tests()[:, 1]
-        problem = self.spec.problem(self.rows(data)).with_columns(kept)
+        problem = self.spec.problem(self.rows(data)).counted_rows().with_columns(kept)
         limits = np.full((len(columns), 2), np.nan)
         for row, column in enumerate(columns):
             if kept[column]:
@@ -332,7 +340,7 @@ class GlmFit(LinearFit):
     def _predict(self, frame: Frame, kind: str, **options: Any) -> pd.Series | pd.DataFrame:
         if check_flag("se_fit", options.get("se_fit", False)):
             return self._interval(frame, kind, "confidence", 0.95, **options)[["fit", "se_fit"]]
-        eta = self._linear_predictor(frame, self._checked_matrix(frame))
+        eta = self._checked_predictor(frame)
         if kind in ("class", "prob"):
             return self._present(self._estimates_at(eta), kind)
         return pd.Series(eta if kind == "link" else self._mean(eta))
@@ -343,8 +351,7 @@ class GlmFit(LinearFit):
         """Limits on the link scale, carried to the response's so that they stay in its range."""
         if kind not in ("link", "response"):
             raise EnsembleFormulaError('Intervals and se_fit need type="link" or type="response".')
-        x = self._checked_matrix(frame)
-        eta, errors = self._linear_predictor(frame, x), self._standard_errors_of(x)
+        eta, errors = self._checked_predictor(frame), self._standard_errors_of(frame)
         margin = t_quantile(level, self.test_df) * errors
         fit, low, high = eta, eta - margin, eta + margin
         if kind == "response":
@@ -374,7 +381,7 @@ def _notes(training: Training, problem: Problem, outcome: Outcome) -> tuple[str,
             f"estimate exists for {listed}, and the values and tests shown for them mean nothing. "
             "Merge rare levels or drop terms, or test them with drop1."
         )
-    elif family.has_unreachable_means and family.saturated(outcome.mu[problem.weights > 0]).any():
+    elif family.has_unreachable_means and family.saturated(outcome.mu).any():
         extreme = "probabilities of 0 or 1" if family.distribution == "binomial" else "rates of 0"
         notes.append(f"Fitted {extreme} occurred. Look for separation or extreme predictors.")
     if not outcome.converged:

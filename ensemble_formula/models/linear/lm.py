@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ...checks import check_flag
+from ...engines import blas
 from ...engines.glm_families import normal_log_likelihood
 from ...engines.linear import Floats, least_squares, reduce_rows
 from ...errors import EnsembleFormulaError, EnsembleFormulaWarning
@@ -19,12 +20,13 @@ from ...formula import Frame
 from ...render.numbers import (
     format_general,
     format_number,
+    format_numbers,
     format_p_values,
     significant,
     zap_small,
 )
 from ...render.summary import Summary, Table
-from ...render.tables import vector_block
+from ...render.tables import named_cells_block, vector_block
 from ..base import record
 from ..training import RowValues, Training, row_weights
 from .covariance import Vcov, is_classical
@@ -79,8 +81,9 @@ class Lm(LinearSpec):
 
     def fit_training(self, training: Training) -> LmFit:
         x, y, weights = training.frame.matrix(), _target(training), training.weights
-        solution = least_squares(x, y, weights)
-        residuals = y - solution.predict(x)
+        with blas.threads_for(x.shape):
+            solution = least_squares(x, y, weights)
+            residuals = y - solution.predict(x)
         if weights is not None:
             residuals *= np.sqrt(weights)
         n_rows = len(y) if weights is None else int(np.count_nonzero(weights))
@@ -98,7 +101,9 @@ class Lm(LinearSpec):
         )
 
     def submodels(self, training: Training) -> Refit:
-        reduced = reduce_rows(training.frame.matrix(), _target(training), training.weights)
+        x = training.frame.matrix()
+        with blas.threads_for(x.shape):
+            reduced = reduce_rows(x, _target(training), training.weights)
 
         def refit(columns: NDArray[np.bool_]) -> Submodel:
             solution = least_squares(reduced[:, :-1][:, columns], reduced[:, -1])
@@ -173,21 +178,23 @@ class LmFit(LinearFit):
 
     def to_statsmodels(self, data: Any = None) -> Any:
         """statsmodels' OLS or WLS results. Its response is ours less any offset."""
-        from statsmodels.regression.linear_model import OLS, WLS
+        from statsmodels.regression import linear_model as sm
 
         training = self.rows(data)
         weights = row_weights_of(training)
         counted = weights > 0
         x = self._named_columns(training, counted)
         y = pd.Series(_target(training)[counted], x.index, name=self.response.label)
-        model = OLS(y, x) if training.weights is None else WLS(y, x, weights[counted])
-        # statsmodels' own decomposition loses rank on columns of very different scales.
-        inverse = self.solution.inverse_triangle()
+        model = sm.OLS(y, x) if training.weights is None else sm.WLS(y, x, weights[counted])
+        # statsmodels' own fit loses rank on columns of very different scales, so it gets ours.
+        inverse = self.solution.inverse_triangle
         model.rank, model.k_constant = self.rank, self.rank - self._df_model
         model.pinv_wexog = inverse @ (model.wexog @ inverse).T
-        model.normalized_cov_params = inverse @ inverse.T
+        model.normalized_cov_params = self.solution.unscaled_covariance()
         model.wexog_singular_values = np.linalg.svd(self.solution.triangle, compute_uv=False)
-        return model.fit()
+        results = sm.OLSResults if training.weights is None else sm.RegressionResults
+        estimates = self.solution.coefficients[self.solution.kept]
+        return sm.RegressionResultsWrapper(results(model, estimates, model.normalized_cov_params))
 
     @property
     def _df_model(self) -> int:
@@ -231,9 +238,8 @@ class LmFit(LinearFit):
             frame = self.training.frame
             values = self._residuals(self.training, "pearson")
             return vector_block(pd.Series(values, frame.table.index[frame.rows]), digits, scipen)
-        quartiles = zap_small(self.residual_quartiles, digits + 1)
-        labels = ["Min", "1Q", "Median", "3Q", "Max"]
-        return vector_block(pd.Series(quartiles, labels), digits, scipen)
+        cells = format_numbers(zap_small(self.residual_quartiles, digits + 1), digits, scipen)
+        return named_cells_block(["Min", "1Q", "Median", "3Q", "Max"], cells)
 
     def _printed(self) -> Summary:
         return Summary(f"\nCall:\n{self.spec.call()}\n", *self._estimate_blocks(), "")
@@ -256,11 +262,10 @@ class LmFit(LinearFit):
         return residuals * np.sqrt(row_weights_of(training)) if scaled else residuals
 
     def _influence(self, training: Training) -> Influence:
-        x, weights = training.frame.matrix(), row_weights_of(training)
-        residuals = np.sqrt(weights) * (_target(training) - self.solution.predict(x))
+        weights, residuals = row_weights_of(training), self._residuals(training, "pearson")
         return Influence(
             self.solution,
-            x,
+            training.frame.matrix(),
             weights,
             scores=np.sqrt(weights) * residuals,
             pearson=residuals,
@@ -284,17 +289,15 @@ class LmFit(LinearFit):
 
     def _predict(self, frame: Frame, kind: str, **options: Any) -> pd.Series | pd.DataFrame:
         _refuse_weights(options)
-        x = self._checked_matrix(frame)
-        fit = self._linear_predictor(frame, x)
+        fit = self._checked_predictor(frame)
         if check_flag("se_fit", options.get("se_fit", False)):
-            return pd.DataFrame({"fit": fit, "se_fit": self._standard_errors_of(x)})
-        return pd.Series(fit)
+            return pd.DataFrame({"fit": fit, "se_fit": self._standard_errors_of(frame)})
+        return pd.Series(fit, copy=False)
 
     def _interval(
         self, frame: Frame, kind: str, interval: str, level: float, **options: Any
     ) -> pd.DataFrame:
-        x = self._checked_matrix(frame)
-        fit, errors = self._linear_predictor(frame, x), self._standard_errors_of(x)
+        fit, errors = self._checked_predictor(frame), self._standard_errors_of(frame)
         if interval == "prediction":
             with np.errstate(divide="ignore"):
                 noise = self.dispersion / self._weights_for(frame, options.get("weights"))

@@ -1,7 +1,7 @@
 """Dropping and adding single terms, and R's stepwise search by AIC."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, TypeVar
@@ -43,7 +43,7 @@ def drop1(
 
     >>> table = {"y": [1, 3, 2, 5, 7, 6], "x": [1, 2, 3, 4, 5, 6], "z": [0, 1, 1, 0, 1, 0]}
     >>> ef.drop1(ef.lm("y ~ x + z", table))["AIC"].round(1).to_dict()
-    {'<none>': 4.7, 'x': 15.0, 'z': 3.2}
+    {'<none>': 4.8, 'x': 13.2, 'z': 3.1}
     """
     fit, k = regression_of("drop1", fit), _check_penalty(k)
     chosen = None if test in (None, "none") else check_test(test)
@@ -138,6 +138,8 @@ class _Search:
         default = "backward" if scope is None else "both"
         way = default if direction is None else direction
         check_choice("direction", way, ("both", "backward", "forward"))
+        if way == "forward" and scope is None:
+            raise EnsembleFormulaError('A forward search needs a scope, such as "~ . + x + z".')
         if not isinstance(scope, Mapping):
             scope = {"upper": "~ ." if scope is None else scope}
         check_arguments("scope", scope, ("lower", "upper"))
@@ -181,10 +183,12 @@ class _Search:
         spec = self.spec.replace(formula=formula.text, contrasts=self._contrasts(formula))
         training = spec.prepare(self.start.frame.table)
         if not np.array_equal(training.frame.rows, self.start.frame.rows):
-            columns = set(formula.names) ^ set(fit.design.formula.names)
+            table = training.frame.table
+            changed = set(formula.names) ^ set(fit.design.formula.names)
+            columns = [name for name in table if name in changed and table[name].hasnans]
             raise EnsembleFormulaError(
                 f"AIC cannot compare models fitted to different rows ({len(self.start)} and "
-                f"{len(training)}), and missing values in {', '.join(sorted(columns)) or 'a term'} "
+                f"{len(training)}), and missing values in {', '.join(columns) or 'a term'} "
                 "change the rows. Drop the incomplete rows first, as with data.dropna()."
             )
         return spec, training
@@ -200,9 +204,14 @@ class _Search:
 
 def _own(fit: LinearFit, scope: str | Sequence[str]) -> list[TermKey]:
     """The terms that a formula or a list names, each of which must be in the model."""
-    text = scope if isinstance(scope, str) else " + ".join(map(str, np.atleast_1d(scope))) or "1"
-    named = formula_terms(fit.design.formula.update(text if "~" in text else f"~ {text}"))
     terms = design_terms(fit.design)
+    by_label = {term.label: key for term, key in zip(fit.design.terms, terms, strict=True)}
+    named: list[Iterable[str]] = []
+    for text in map(str, np.atleast_1d(scope)):
+        if text in by_label:
+            named.append(by_label[text])
+        else:
+            named += formula_terms(fit.design.formula.update(text if "~" in text else f"~ {text}"))
     for term in named:
         if frozenset(term) not in terms:
             label = ":".join(term)

@@ -5,9 +5,11 @@ from __future__ import annotations
 import math
 import warnings
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -26,10 +28,12 @@ from . import covariance
 from .covariance import Vcov
 from .distributions import t_quantile, t_tails
 from .influence import Influence
+from .predictor import LinearPredictor
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_BLOCK_CELLS = 2**22  # of the model matrix, where new rows need one
 _RESIDUAL_TYPES = ("response", "working", "pearson", "deviance")
 
 
@@ -65,6 +69,8 @@ class LinearSpec(Spec):
 @record
 class LinearFit(Fit):
     """A fitted regression. Methods that need the training rows take `data=` for a saved model."""
+
+    generalised: ClassVar[bool] = False
 
     spec: LinearSpec
     solution: Solution
@@ -203,18 +209,25 @@ class LinearFit(Fit):
         return self._per_row(values, training)
 
     def plot(self, data: Any = None) -> Figure:
-        """R's four diagnostic panels. With `data`: actual against predicted values on its rows."""
+        """R's four diagnostic panels. With `data`: actual against predicted values on its rows.
+
+        A model saved without its rows draws the four panels when `data` is its training table.
+        """
         from ...render.regression_plots import Diagnostics, diagnostic_panels
 
-        if data is not None or self.training is None:
+        training = self.training if data is None else None
+        if self.training is None:
+            with suppress(EnsembleFormulaError):
+                training = self.rows(data)
+        if training is None:
             return super().plot(data)
-        frame, rows = self.training.frame, self._influence(self.training)
+        frame, rows = training.frame, self._influence(training)
         shown = rows.weights > 0
-        generalised = rows.deviance is not rows.pearson
+        generalised = self.generalised
         diagnostics = Diagnostics(
             labels=frame.table.index[frame.rows[shown]],
             predicted=self._linear_predictor(frame)[shown],
-            residuals=(rows.pearson if generalised else self._residuals(self.training))[shown],
+            residuals=(rows.pearson if generalised else self._residuals(training))[shown],
             standardized=rows.standardized(rows.pearson)[shown],
             leverage=np.where(rows.leverage < 1, rows.leverage, np.nan)[shown],
             cooks_distance=rows.cooks_distance()[shown],
@@ -258,36 +271,37 @@ class LinearFit(Fit):
     def _names(self) -> list[str]:
         return list(self.design.column_names)
 
-    def _linear_predictor(self, frame: Frame, x: Floats | None = None) -> Floats:
-        eta = self.solution.predict(frame.matrix() if x is None else x)
-        return eta if frame.offset is None else eta + frame.offset
+    @cached_property
+    def _linear_predictor(self) -> LinearPredictor:
+        return LinearPredictor(self.design, self.solution.coefficients)
 
-    def _checked_matrix(self, frame: Frame) -> Floats:
-        """The model matrix of rows to predict, with a warning for any that it cannot tell."""
-        x = frame.matrix()
-        if self.rank < x.shape[1] and len(unknown := np.flatnonzero(~self.solution.estimable(x))):
-            aliased = [self._names[each] for each in np.flatnonzero(~self.solution.kept)[:3]]
-            warnings.warn(
-                f"The training data do not determine {len(unknown)} of these predictions, first "
-                f"for row {frame.table.index[frame.rows[unknown[0]]]}. They take the aliased "
-                f"coefficients ({', '.join(aliased)}) as 0; drop the terms that they belong to.",
-                EnsembleFormulaWarning,
-                stacklevel=5,
-            )
-        return x
+    def _checked_predictor(self, frame: Frame) -> Floats:
+        """The linear predictor, with a warning for rows where aliasing makes it arbitrary."""
+        if self.rank < len(self.solution.coefficients):
+            known = np.concatenate([self.solution.estimable(x) for x in _matrix_blocks(frame)])
+            if len(unknown := frame.rows[~known]):
+                aliased = [self._names[each] for each in np.flatnonzero(~self.solution.kept)[:3]]
+                warnings.warn(
+                    f"The training data do not determine {len(unknown)} of these predictions, "
+                    f"first for row {frame.table.index[unknown[0]]}. They take the aliased "
+                    f"coefficients ({', '.join(aliased)}) as 0; drop the terms that hold them.",
+                    EnsembleFormulaWarning,
+                    stacklevel=5,
+                )
+        return self._linear_predictor(frame)
 
-    def _standard_errors_of(self, x: Floats) -> Floats:
-        return np.sqrt(self.dispersion * self.solution.prediction_variances(x))
+    def _standard_errors_of(self, frame: Frame) -> Floats:
+        variances = [self.solution.prediction_variances(x) for x in _matrix_blocks(frame)]
+        return np.sqrt(self.dispersion * np.concatenate(variances))
 
     def _covariance(self, vcov: Vcov, data: Any) -> Floats:
         """(rank, rank), for the coefficients that are not aliased."""
         if covariance.is_classical(vcov):
-            inverse = self.solution.inverse_triangle()
-            return self.dispersion * (inverse @ inverse.T)
+            return self.dispersion * self.solution.unscaled_covariance()
         if np.ndim(vcov) == 2:  # type: ignore[arg-type]
             return covariance.given_matrix(vcov, self._names, self.solution.kept)
         training = self.rows(data)
-        rows, linear = self._influence(training), self.spec.name == "lm"
+        rows, linear = self._influence(training), not self.generalised
         return covariance.sandwich(vcov, rows, training, self.spec.functions, linear=linear)
 
     def _tests(self, vcov: Vcov = None, data: Any = None) -> Floats:
@@ -319,7 +333,7 @@ class LinearFit(Fit):
         return self.align(pd.Series(values), training.frame, training)
 
     def _added_columns(self, frame: Frame) -> pd.DataFrame:
-        added = {".fitted": self._linear_predictor(frame, self._checked_matrix(frame))}
+        added = {".fitted": self._checked_predictor(frame)}
         if self.training is not None and self.is_training(frame):
             rows = self._influence(self.training)
             added |= {
@@ -361,7 +375,7 @@ class LinearFit(Fit):
             return ["No Coefficients"]
         letter = "t" if self.estimates_dispersion else "z"
         headings = ["Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)"]
-        table = pd.DataFrame(self._tests(vcov, data), self._names, headings)
+        table = pd.DataFrame(self._tests(vcov, data), _labels(self._names), _labels(headings))
         title = "Coefficients:"
         if aliased := len(table) - self.rank:
             title += f" ({aliased} not defined because of singularities)"
@@ -374,6 +388,19 @@ class LinearFit(Fit):
         count = self.sample.n_dropped
         rows = "observation" if count == 1 else "observations"
         return [f"  ({count} {rows} deleted due to missingness)"] if count else []
+
+
+def _labels(names: list[str]) -> pd.Index:
+    return pd.Index(names, dtype=object)  # spares pandas its slow inference of a type
+
+
+def _matrix_blocks(frame: Frame) -> Iterator[Floats]:
+    size = max(1, _BLOCK_CELLS // max(1, len(frame.design.column_names)))
+    if len(frame) <= size:
+        yield frame.matrix()
+        return
+    for start in range(0, len(frame), size):
+        yield frame.take(np.arange(start, min(start + size, len(frame)))).matrix()
 
 
 def print_settings(digits: int | None, scipen: int) -> tuple[int, int]:
