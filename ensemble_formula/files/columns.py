@@ -245,7 +245,7 @@ class ColumnReader:
             why = "as it should be" if self.declared else "though the column looks like that"
         missing = option("na_strings", [*self.reading.na_strings, word[:40]])
         remedy = remedy or f"Correct or delete it or, if it means missing, pass {missing}."
-        if not self.expected and row <= _MOST_ROWS_ABOVE:
+        if not self.expected and row <= _MOST_ROWS_ABOVE and word[0].isalpha():
             remedy += f" If that row has the column names, pass {option('skip', int(row) - 1)}."
         if not self.expected:
             remedy += f" For categories, pass {self._class_option('factor')}."
@@ -273,7 +273,10 @@ class ColumnReader:
 
 
 def _number_like(words: Cells) -> Cells:
-    return matches(words, NUMBER_LIKE)
+    alike = matches(words, NUMBER_LIKE)
+    # Beside measurements, "<5" is one below the limit of detection. Without any, it names a band.
+    measured = pc.any(pc.and_not(alike, pc.match_substring_regex(words, "[<>\u2264\u2265]")))
+    return pc.and_(alike, measured)
 
 
 def _are_truths(words: set[str]) -> bool:

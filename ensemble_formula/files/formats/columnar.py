@@ -23,6 +23,8 @@ def open_source(path: Path, extension: str, reading: Reading) -> Source:
         tables, done = _parquet_tables if is_parquet else _feather_tables, 0
         with reading.as_a(kind), pa.OSFile(bytes(path)) as file:
             for table in tables(file, [schema.names[at] for at in positions], size):
+                # Arrow trusts a Feather file's offsets, and would follow damaged ones.
+                table.validate(full=not is_parquet)
                 cells = {at: table[schema.names[at]] for at in positions}
                 yield Block(cells, np.arange(done + 1, done + 1 + len(table)))
                 done += len(table)
