@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -51,6 +52,7 @@ def ours(options: dict[str, Any], tables: Tables, clock: Clock) -> None:
     ef.ranger("y ~ .", train, **options | {"num_trees": 1}).predict(test.head(1))
     fit = clock("fit", lambda: ef.ranger("y ~ .", train, seed=1, **options))
     clock("predict", lambda: fit.predict(test))
+    clock("predict one row", partial(fit.predict, test.head(1)))
 
 
 def in_r(options: dict[str, Any]) -> str:
@@ -64,26 +66,29 @@ def in_r(options: dict[str, Any]) -> str:
         fit <- clock("fit", ranger(dependent.variable.name = "y", data = train,
                                    seed = 1{arguments}))
         clock("predict", predict(fit, test))
+        first <- test[1, ]
+        clock("predict one row", predict(fit, first))
     """
 
 
-def in_sklearn(options: dict[str, Any], tables: Tables, clock: Clock) -> None:
-    from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
-
+def in_sklearn(package: str, options: dict[str, Any], tables: Tables, clock: Clock) -> None:
+    """Intel's forest bins each column into 256 values, and is timed without an out-of-bag error."""
+    forests = import_module(f"{package}.ensemble")
     y = tables["train"]["y"]
     train, test = (tables[name].drop(columns="y").to_numpy() for name in ("train", "test"))
     is_class = y.dtype == "category"
     node_size = 10 if options.get("probability") else 1 if is_class else 5
-    forest = (RandomForestClassifier if is_class else RandomForestRegressor)(
+    forest = (forests.RandomForestClassifier if is_class else forests.RandomForestRegressor)(
         options["num_trees"],
         max_features="sqrt",
         min_samples_split=node_size + 1,
-        oob_score=True,
+        oob_score=package == "sklearn",
         n_jobs=-1,
         random_state=1,
     )
     clock("fit", lambda: forest.fit(train, y))
     clock("predict", lambda: forest.predict(test))
+    clock("predict one row", partial(forest.predict, test[:1]))
 
 
 def case(
@@ -97,7 +102,8 @@ def case(
     peers: dict[str, Any] = {"ranger": in_r(options)}
     targets = {("fit", "ranger"): against_ranger}
     if against_sklearn is not None:
-        peers["scikit-learn"] = partial(in_sklearn, options)
+        peers["scikit-learn"] = partial(in_sklearn, "sklearn", options)
+        peers["scikit-learn-intelex"] = partial(in_sklearn, "sklearnex", options)
         targets["fit", "scikit-learn"] = against_sklearn
     return Case(name, tables, partial(ours, options), peers, targets)
 

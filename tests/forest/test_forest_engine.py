@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from ensemble_formula import memory
 from ensemble_formula.engines.forest import (
     LeftOut,
     Settings,
@@ -18,9 +19,9 @@ from ensemble_formula.engines.forest import (
     grow,
     growing,
     join,
-    memory,
     prepare,
 )
+from ensemble_formula.engines.forest.job import make_job
 from ensemble_formula.errors import EnsembleFormulaError
 from tests.forest import naive_forest
 
@@ -294,12 +295,31 @@ def test_check_finds_damage(damage):
         {"always_tried": (1, 1)},
         {"min_bucket": 0},
         {"mtry": -1},
+        {"sample_size": 2**40},
+        {"class_sample_sizes": (5, -5, 5)},
+        {"class_sample_sizes": (5, 5)},
     ],
 )
 def test_settings_that_would_leave_the_arrays_are_refused(change):
-    x, y, wanted = example("classification", **change)
+    x, y, wanted = example("classification")
+    forest = grow(prepare(x), y, wanted).forest
     with pytest.raises(EnsembleFormulaError, match="Trees need"):
-        grow(prepare(x), y, wanted)
+        grow(prepare(x), y, replace(wanted, **change))
+    with pytest.raises(EnsembleFormulaError, match="Trees need"):
+        LeftOut(forest, x, y, replace(wanted, **change)).predict(1)
+
+
+def test_a_job_travels_with_each_array_once_and_grows_the_same_trees():
+    x, y, wanted = example(rows=5000, out_of_bag=True)
+    data = prepare(x)
+    job = make_job(data, y, wanted, None, np.abs(y))
+    pickled = pickle.dumps(job)
+    needed = sum(array.nbytes for array in (x, data.ranks, data.values, y, y))
+    assert len(pickled) < needed + 5000
+    here, there = (batches.grow_batch(each, range(3, 5)) for each in (job, pickle.loads(pickled)))
+    there = pickle.loads(pickle.dumps(there))
+    assert_array_equal(here.forest.predict(x), there.forest.predict(x))
+    assert_array_equal(here.out_of_bag.leaves, there.out_of_bag.leaves)
 
 
 def test_a_matrix_of_another_width_is_refused():
@@ -309,7 +329,7 @@ def test_a_matrix_of_another_width_is_refused():
 
 
 def test_what_cannot_fit_in_memory_is_refused_with_its_size(monkeypatch):
-    monkeypatch.setattr(memory, "memory_limit", lambda: 2**30)
+    monkeypatch.setattr(memory, "free_bytes", lambda: 2**30)
     x, y, wanted = example(num_trees=1_000_000)
     with pytest.raises(
         EnsembleFormulaError, match=r"1,000,000 trees .* about 4\.\d GiB.*fewer trees"

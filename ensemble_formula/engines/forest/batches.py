@@ -13,7 +13,7 @@ from . import native_walking as walking
 from .forest import FLAG_BITS, Forest, Integers, Reals, as_matrix, variable_bits
 from .job import Job
 from .native_growing import grow_trees
-from .native_layout import GROUP, Output, Room
+from .native_layout import GROUP, OutOfBag, Output, Room
 from .native_splitting import SLOTS_PER_ENTRY
 from .native_vectors import DOUBLES, SLACK
 from .sampling import Streams, draw_pools, tree_streams
@@ -21,15 +21,6 @@ from .sampling import Streams, draw_pools, tree_streams
 # A kernel that reads more cells of the table than this may outlast a second.
 _CELLS_IN_A_MOMENT = 2**27
 _USUAL_DEPTH = 32
-
-
-@dataclass(frozen=True, eq=False)
-class OutOfBag:
-    """Tree t left out the rows `rows[t, :sizes[t]]`, and sends them to `leaves[t, :sizes[t]]`."""
-
-    rows: Integers
-    leaves: Integers
-    sizes: Integers
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,18 +122,18 @@ def _room(job: Job) -> Room:
 
 
 def _find_out_of_bag(job: Job, forest: Forest, counts: Integers) -> OutOfBag:
-    found = OutOfBag(np.empty_like(counts), np.empty_like(counts), np.empty(len(counts), np.int32))
-    x = as_matrix(job.predictors.x)
-    walking.find_out_of_bag(forest.native, x, counts, found.rows, found.leaves, found.sizes)
-    return found
+    rows, leaves = np.empty((2, counts.size), np.int32)
+    found = OutOfBag(rows, leaves, np.zeros(len(counts) + 1, np.int64), len(counts))
+    walking.find_out_of_bag(forest.native, as_matrix(job.predictors.x), counts, found)
+    return found._replace(rows=rows[: found.starts[-1]], leaves=leaves[: found.starts[-1]])
 
 
 def _permute(job: Job, forest: Forest, streams: Streams, left_out: OutOfBag) -> Reals:
     rises = np.zeros((forest.num_trees, forest.n_variables))
     room = (np.empty(2 * job.table.n_rows, np.int32), np.empty(job.table.n_rows))
     data = (forest.native, as_matrix(job.predictors.x), job.y, streams)
-    arguments = (*data, left_out.rows, left_out.leaves, left_out.sizes, *room, rises)
-    walks = int(left_out.sizes.sum()) * min(forest.n_variables, job.most_leaves)
+    arguments = (*data, left_out, *room, rises)
+    walks = len(left_out.rows) * min(forest.n_variables, job.most_leaves)
     _call(walking.permute_variables, arguments, cells=walks * _USUAL_DEPTH)
     return rises
 

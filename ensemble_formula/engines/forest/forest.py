@@ -85,7 +85,7 @@ class Forest:
 
     def predict(self, x: Reals, num_trees: int | None = None, threads: int | None = None) -> Reals:
         """The mean over the first trees: (rows,) numbers, or (rows, classes) votes or shares."""
-        count = self._tree_count(num_trees)
+        count = self.check_request(x, num_trees)
         return self.weighted_sum(x, np.ones(count), threads) / count
 
     def weighted_sum(self, x: Reals, tree_weights: Reals, threads: int | None = None) -> Reals:
@@ -98,14 +98,14 @@ class Forest:
         def add(first: int, rows: Integers, leaves: Integers) -> None:
             add_leaves(self.native, first, rows, leaves, weights, totals)
 
-        self._visit_leaves(x, self._tree_count(len(weights)), threads, add)
+        self._visit_leaves(x, self.check_request(x, len(weights)), threads, add)
         return totals if self.n_classes else totals[:, 0]
 
     def leaves(
         self, x: Reals, num_trees: int | None = None, threads: int | None = None
     ) -> Integers:
         """(rows, trees): the leaf that each row reaches, counted from 0 within its tree."""
-        count = self._tree_count(num_trees)
+        count = self.check_request(x, num_trees)
         found = np.empty((count, len(x)), np.int32)
 
         def keep(first: int, rows: Integers, leaves: Integers) -> None:
@@ -172,6 +172,18 @@ class Forest:
                 "The trees of this forest are damaged. Fit the model and save it again."
             )
 
+    def check_request(self, x: Reals, num_trees: int | None) -> int:
+        """Raise unless so many trees can be walked on `x`, and give their number."""
+        if x.ndim != 2 or x.shape[1] != self.n_variables:
+            raise EnsembleFormulaError(
+                f"The forest was grown on {self.n_variables} variables, but got shape {x.shape}."
+            )
+        if num_trees is not None and not 1 <= num_trees <= self.num_trees:
+            raise EnsembleFormulaError(
+                f"num_trees must be from 1 to the {self.num_trees} trees grown, not {num_trees}."
+            )
+        return num_trees or self.num_trees
+
     @cached_property
     def native(self) -> "Trees":
         """The arrays as the kernels take them."""
@@ -191,13 +203,6 @@ class Forest:
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "native"}
 
-    def _tree_count(self, wanted: int | None) -> int:
-        if wanted is not None and not 1 <= wanted <= self.num_trees:
-            raise EnsembleFormulaError(
-                f"num_trees must be from 1 to the {self.num_trees} trees grown, not {wanted}."
-            )
-        return wanted or self.num_trees
-
     def _is_split(self, tree: int) -> NDArray[np.bool_]:
         links = self.links[slice(*self.split_starts[tree : tree + 2])]
         is_split = np.full(2 * len(links) + 1, len(links) > 0)
@@ -214,10 +219,6 @@ class Forest:
         """Call `visit(first tree, rows, leaves)` on blocks. Each row meets its trees in order."""
         from .native_walking import find_leaves
 
-        if x.ndim != 2 or x.shape[1] != self.n_variables:
-            raise EnsembleFormulaError(
-                f"The forest was grown on {self.n_variables} variables, but got shape {x.shape}."
-            )
         matrix, trees = as_matrix(x), self.native
 
         def walk(span: range) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,10 +25,16 @@ class Job:
     predictors: Predictors
     y: Reals
     settings: Settings
+    weights: Reals | None
     sampler: Sampler
     table: Table
     rules: Rules
     weight_unit: float
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Travel as the inputs alone: the rest is views and copies of them, and quickly made."""
+        inputs = (self.predictors, self.y, self.settings, self.weights, self.sampler.case_weights)
+        return make_job, inputs
 
     @property
     def entries(self) -> int:
@@ -115,7 +122,7 @@ def make_job(
         n_rows=n_rows,
         n_variables=n_variables,
     )
-    return Job(predictors, y, settings, sampler, table, rules, unit)
+    return Job(predictors, y, settings, weights, sampler, table, rules, unit)
 
 
 def _on_a_grid(weights: NDArray[np.floating], sampler: Sampler) -> tuple[Reals, float]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ...memory import check_memory
 from ...parallel import run_tasks
 from .forest import Forest, Integers, Reals, as_matrix
 from .settings import Settings, check_inputs
@@ -49,10 +50,11 @@ class LeftOut:
         from .native_walking import find_leaves
         from .sampling import make_sampler, tree_streams
 
-        assert num_trees <= self.forest.num_trees
-        assert self.x.shape == (len(self.y), self.forest.n_variables)
+        # All of this may have been read from a file.
+        self.forest.check_request(self.x, num_trees)
         check_inputs(self.x.shape, self.y, self.settings, None, self.case_weights)
         sampler = make_sampler(self.y, self.settings, None, self.case_weights)
+        check_memory(4 * sampler.size, "Drawing a tree's sample", "Fit with smaller samples")
         matrix, every_row = as_matrix(self.x), np.arange(len(self.y), dtype=np.int32)
 
         def revisit(tree: int) -> tuple[Integers, Integers, NDArray[np.uint64]]:

@@ -104,3 +104,12 @@ class Trees(NamedTuple):
     leaf_width: int
     votes: bool
     n_outputs: int
+
+
+class OutOfBag(NamedTuple):
+    """Tree t left out `rows[starts[t]:starts[t + 1]]`, and sends them to the matching `leaves`."""
+
+    rows: Pointer
+    leaves: Pointer
+    starts: Pointer
+    n_trees: int

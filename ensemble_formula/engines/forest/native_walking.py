@@ -16,7 +16,7 @@ from .compiling import (
     step,
 )
 from .forest import FLAG_BITS, MISSING_RIGHT, NARROW
-from .native_layout import Matrix, Trees
+from .native_layout import Matrix, OutOfBag, Trees
 from .native_random import STREAM_LENGTH, shuffle
 
 Integers = NDArray[np.int32]
@@ -128,33 +128,33 @@ def _add(
 
 
 @kernel
-def find_out_of_bag(
-    trees: Trees, x: Matrix, counts: Integers, rows: Integers, leaves: Integers, sizes: Integers
-) -> None:
-    """For each tree, list the `sizes[tree]` rows that it did not draw, and their leaves."""
-    forest, matrix = addresses(trees), addresses(x)
-    n_trees, n_rows = counts.shape
-    for tree in range(n_trees):
-        own, count = shifted(address(rows), tree * n_rows), shifted(address(counts), tree * n_rows)
-        size = 0
+def find_out_of_bag(trees: Trees, x: Matrix, counts: Integers, found: OutOfBag) -> None:
+    """For each tree, list the rows that it did not draw, and their leaves."""
+    forest, matrix, out = addresses(trees), addresses(x), addresses(found)
+    n_rows = counts.shape[1]
+    for tree in range(out.n_trees):
+        start, count = out.starts[tree], shifted(address(counts), tree * n_rows)
+        rows, size = shifted(out.rows, start), 0
         for row in range(n_rows):
-            own[size] = row
+            rows[size] = row
             size += count[row] == 0
-        sizes[tree] = size
-        _walk(forest, tree, matrix, own, size, shifted(address(leaves), tree * n_rows), None, None)
+        out.starts[tree + 1] = start + size
+        _walk(forest, tree, matrix, rows, size, shifted(out.leaves, start), None, None)
+
+
+@step
+def _left_out_by(left_out: OutOfBag, tree: int) -> tuple[Pointer, Pointer, int]:
+    start, end = left_out.starts[tree], left_out.starts[tree + 1]
+    return shifted(left_out.rows, start), shifted(left_out.leaves, start), end - start
 
 
 @kernel
-def add_out_of_bag(
-    trees: Trees, rows: Integers, leaves: Integers, sizes: Integers, totals: Reals, times: Integers
-) -> None:
-    forest = addresses(trees)
-    n_trees, n_rows = rows.shape
-    for tree in range(n_trees):
-        own, found = shifted(address(rows), tree * n_rows), shifted(address(leaves), tree * n_rows)
-        _add(forest, tree, own, found, sizes[tree], 1.0, address(totals))
-        for index in range(sizes[tree]):
-            address(times)[own[index]] += 1
+def add_out_of_bag(trees: Trees, left_out: OutOfBag, totals: Reals, times: Integers) -> None:
+    for tree in range(left_out.n_trees):
+        rows, leaves, size = _left_out_by(addresses(left_out), tree)
+        _add(addresses(trees), tree, rows, leaves, size, 1.0, address(totals))
+        for index in range(size):
+            address(times)[rows[index]] += 1
 
 
 @kernel
@@ -163,9 +163,7 @@ def permute_variables(
     x: Matrix,
     y: Reals,
     streams: NDArray[np.uint64],
-    rows: Integers,
-    leaves: Integers,
-    sizes: Integers,
+    left_out: OutOfBag,
     room: Integers,
     stand_ins: Reals,
     rises: Reals,
@@ -173,14 +171,13 @@ def permute_variables(
 ) -> None:
     """Fill `rises` (trees, variables), all zeros, with what shuffling adds to out-of-bag loss."""
     forest, matrix = addresses(trees), addresses(x)
-    n_trees, n_rows = rows.shape
-    shuffled, found = address(room), shifted(address(room), n_rows)
-    for tree in range(n_trees):
-        size, own = sizes[tree], shifted(address(rows), tree * n_rows)
+    shuffled, found = address(room), shifted(address(room), len(y))
+    for tree in range(left_out.n_trees):
+        own, leaves, size = _left_out_by(addresses(left_out), tree)
         if size == 0:
             continue
         stream = shifted(address(streams), tree * STREAM_LENGTH)
-        usual = _loss(forest, tree, own, shifted(address(leaves), tree * n_rows), size, address(y))
+        usual = _loss(forest, tree, own, leaves, size, address(y))
         is_used = shifted(address(rises), tree * rises.shape[1])
         for split in range(forest.split_starts[tree], forest.split_starts[tree + 1]):
             is_used[np.int64(forest.links[split]) >> FLAG_BITS & (1 << trees.variable_bits) - 1] = 1

@@ -25,6 +25,9 @@ class Predictors:
     values: Reals  # at value_starts[variable] + rank
     value_starts: NDArray[np.int64]  # (variables + 1,)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Predictors, (self.x, self.ranks, self.values, self.value_starts)
+
     @cached_property
     def ranks_by_row(self) -> NDArray[np.unsignedinteger[Any]]:
         """(rows, variables and padding), so that no row spans more cache lines than it must."""

@@ -65,7 +65,12 @@ def check_inputs(
     counts = (settings.num_trees, settings.min_node_size, settings.min_bucket)
     limits = (settings.mtry, settings.variables_per_tree, settings.max_depth, settings.sample_size)
     require(all(n is None or n > 0 for n in counts + limits), "counts and sizes of at least 1")
-    require((settings.sample_size or 0) < 2**29, f"samples of fewer than {2**29:,} rows")
+    by_class = settings.class_sample_sizes
+    if by_class is not None:
+        require(len(by_class) == settings.n_classes, "a sample size for each class")
+        require(min(by_class, default=-1) >= 0, "sample sizes of 0 or more")
+    size = (settings.sample_size or 0) + sum(by_class or ())
+    require(size < 2**29, f"samples of fewer than {2**29:,} rows")
     if not settings.replace:
         drawable = n_rows if case_weights is None else np.count_nonzero(case_weights)
         require((settings.sample_size or 0) <= drawable, "as many rows to draw from as are drawn")
