@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..memory import check_memory
 from . import blas
 
 Floats = NDArray[np.float64]
 
 RANK_TOLERANCE = 1e-7
+_TRIANGLE_COPIES = 4  # the reduced problem, its kept columns, their inverse and the covariance
 _BLOCK_ROWS = 2048  # a block of a typical table stays in the processor's cache
 
 
@@ -87,23 +89,32 @@ def least_squares(
 
 
 def reduce_rows(x: Floats, y: Floats, weights: Floats | None = None) -> Floats:
-    """(p + 1, p + 1): the R of the weighted `[x y]`, which stands in for all of its rows.
+    """(min(n, p + 1), p + 1): the R of the weighted `[x y]`, which stands in for its rows.
 
     The rows are folded in a block at a time, so `x` is read once and never copied whole.
     """
     n_rows, n_columns = x.shape
     size = n_columns + 1
+    needed = _TRIANGLE_COPIES * 8 * min(n_rows, size) * size
+    check_memory(needed, f"Solving for {n_columns:,} coefficients", "Use fewer terms or levels")
     centre = _centre(x, y, weights)
-    triangle = np.zeros((size, size), order="F")
-    panel_width = min(size, 8 if size < 64 else 16 if size < 400 else 32)
-    for start in range(0, n_rows, _BLOCK_ROWS):
-        rows = slice(start, min(start + _BLOCK_ROWS, n_rows))
-        block = np.empty((rows.stop - start, size), order="F")
+
+    def block_of(rows: slice) -> Floats:
+        block = np.empty((len(y[rows]), size), order="F")
         np.subtract(x[rows], centre[:-1], out=block[:, :-1])
         np.subtract(y[rows], centre[-1], out=block[:, -1])
         if weights is not None:
             block *= np.sqrt(weights[rows])[:, None]
-        triangle = _lapack().dtpqrt(0, panel_width, triangle, block, True, True)[0]
+        return block
+
+    if n_rows < size:
+        triangle = np.asarray(np.linalg.qr(block_of(slice(None)), mode="r"))
+    else:
+        triangle = np.zeros((size, size), order="F")
+        panel_width = min(size, 8 if size < 64 else 16 if size < 400 else 32)
+        for start in range(0, n_rows, _BLOCK_ROWS):
+            block = block_of(slice(start, start + _BLOCK_ROWS))
+            triangle = _lapack().dtpqrt(0, panel_width, triangle, block, True, True)[0]
     triangle[0] += triangle[0, 0] * centre
     return triangle
 
@@ -114,12 +125,12 @@ def solve_reduced(reduced: Floats, tolerance: float = RANK_TOLERANCE) -> Solutio
     From left to right, a column is aliased when the columns kept so far leave less than
     `tolerance` of its length unexplained. The test does not depend on any column's unit.
     """
-    n_columns = len(reduced) - 1
+    n_columns = reduced.shape[1] - 1
     # Unlike a sum of squares, hypot neither overflows nor underflows.
     lengths = np.hypot.reduce(reduced[:, :-1], axis=0, initial=0.0)
     thresholds = tolerance * np.where(lengths > 0, lengths, 1.0)
-    kept = np.abs(reduced.diagonal()[:-1]) >= thresholds
-    if not kept.all():
+    kept = np.ones(n_columns, dtype=bool)
+    if len(reduced) < n_columns or (np.abs(reduced.diagonal()[:n_columns]) < thresholds).any():
         reduced, kept = _without_aliased(reduced, thresholds)
     rank = int(kept.sum())
     columns, effects = reduced[:rank, :-1], reduced[:rank, -1].copy()

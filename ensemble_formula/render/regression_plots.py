@@ -12,12 +12,13 @@ from matplotlib.ticker import LogFormatter
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from .figures import ACCENT, ALERT, panels, scatter, smooth
+from .figures import ACCENT, ALERT, INK, panels, scatter, smooth
 
 Floats = NDArray[np.float64]
 
 MOST_COEFFICIENTS = 200
 _LABELLED_ROWS = 3
+_CROWD, _SOLID_ROWS = 2000, 50
 _PANEL_POINTS = 210  # roughly a panel's side
 _LINE_HEIGHT = 0.05  # as a share of it
 _COOK_LEVELS = (0.5, 1.0)
@@ -59,6 +60,7 @@ def diagnostic_panels(rows: Diagnostics, title: str) -> Figure:
 
         _points(fourth, rows, rows.leverage, rows.standardized, rows.cooks_distance)
         _cook_contours(fourth, rows.rank)
+        fourth.locator_params(axis="x", nbins=5)
         fourth.set(title="Residuals vs Leverage", xlabel="Leverage", ylabel=standardized)
         figure.suptitle(title, fontsize="medium")
     return figure
@@ -100,7 +102,10 @@ def _points(axes: Axes, rows: Diagnostics, x: Floats, y: Floats, extremity: Floa
 def _label_extremes(axes: Axes, rows: Diagnostics, x: Floats, y: Floats, extremity: Floats) -> None:
     """Name the most extreme rows. Labels that would collide are stacked toward the middle."""
     known = np.flatnonzero(np.isfinite(extremity) & np.isfinite(x))
-    extremes = known[np.argsort(-extremity[known], kind="stable")[:_LABELLED_ROWS]]
+    ranked = known[np.argsort(-extremity[known], kind="stable")]
+    if len(ranked) > _CROWD:  # the points of a crowd are faint, and outliers are what matters here
+        axes.plot(x[ranked[:_SOLID_ROWS]], y[ranked[:_SOLID_ROWS]], "o", color=INK, ms=2.5, mew=0)
+    extremes = ranked[:_LABELLED_ROWS]
     axes.autoscale_view()
     spots = axes.transLimits.transform(np.column_stack([x, y])[extremes])  # as shares of the panel
     taken: list[tuple[float, float]] = []

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -53,7 +54,9 @@ def named_cells_block(names: Sequence[str], cells: Sequence[str], gap: int = 1) 
         for start in range(0, len(names), per_line)
         for row in (names, cells)
     ]
-    return _table([""], names, [[cell] for cell in cells], lines)
+    return _TextTable(
+        [""], [(name, [cell]) for name, cell in zip(names, cells, strict=True)], lines
+    )
 
 
 def coefficient_block(table: pd.DataFrame, digits: int = 4, scipen: int = 0) -> Table:
@@ -112,7 +115,7 @@ def matrix_block(labels: Sequence[str], columns: Sequence[Column], footer: str =
         panel = [line + pad(text, width) for line, text in zip(panel, texts, strict=True)]
         used += width
     lines += [*panel, footer] if footer else panel
-    return _table(labels, [heading for heading, _ in columns], [c for _, c in columns], lines)
+    return _TextTable(labels, columns, lines)
 
 
 def stars(p_value: float) -> str:
@@ -134,18 +137,20 @@ def pad(text: str, width: int, *, left: bool = False) -> str:
     return text + spaces if left else spaces + text
 
 
-def _table(
-    labels: Sequence[str],
-    headings: Sequence[str],
-    columns: Sequence[Sequence[str]],
-    lines: Iterable[str],
-) -> Table:
-    grid = np.empty((len(labels), len(headings)), dtype=object)
-    for position, cells in enumerate(columns):
-        grid[:, position] = [cell.strip() for cell in cells]
-    # Saying "object" spares pandas its type inference, which would cost more than a small fit.
-    index, names = pd.Index(labels, dtype=object), pd.Index(headings, dtype=object)
-    return Table(pd.DataFrame(grid, index, names, dtype=object), "\n".join(lines))
+class _TextTable(Table):
+    """Makes its DataFrame only when HTML is wanted: that takes longer than a small fit does."""
+
+    _labels: Sequence[str]
+    _columns: Sequence[Column]
+
+    def __init__(self, labels: Sequence[str], columns: Sequence[Column], lines: list[str]) -> None:
+        vars(self).update(_labels=labels, _columns=columns, text="\n".join(lines))
+
+    @cached_property
+    def cells(self) -> pd.DataFrame:
+        texts = {i: [cell.strip() for cell in cells] for i, (_, cells) in enumerate(self._columns)}
+        headings = [heading for heading, _ in self._columns]
+        return pd.DataFrame(texts, list(self._labels), dtype=object).set_axis(headings, axis=1)
 
 
 def _cells(values: pd.Series, digits: int, scipen: int) -> list[str]:

@@ -1,5 +1,6 @@
 """The fast paths against naive versions, and lm against statsmodels."""
 
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -143,3 +144,17 @@ def test_glm_agrees_with_statsmodels_own_iterations(table, formula, family):
     theirs = ours.model.fit(tol=1e-13)
     assert_allclose(fit.coef(), theirs.params, rtol=1e-6)
     assert_allclose(fit.tidy()["std_error"], theirs.bse, rtol=1e-6)
+
+
+def test_more_columns_than_rows_need_no_square_matrix():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 3000))).add_prefix("x")
+    spec = ef.Lm("x0 ~ .")
+    training = spec.prepare(table)
+    spec.fit_training(training)  # so that imports are not counted
+    tracemalloc.start()
+    fit = spec.fit_training(training)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * 3000**2 / 4
+    assert fit.coef().notna().tolist() == [True] * 20 + [False] * 2980
+    assert_allclose(fit.fitted(), table.x0)
