@@ -43,7 +43,7 @@ class ArchiveWriter:
 
     def add(self, name: str, content: bytes, compression: int = ZIP_DEFLATED) -> None:
         self._checksums[name] = hashlib.sha256(content).hexdigest()
-        # A ZipInfo of our own has no date, so that equal models give equal files.
+        # A ZipInfo of our own has no date, which would make equal models differ.
         self._file.writestr(ZipInfo(name), content, compression, compresslevel=1)
 
     def append(self, content: Bytes) -> int:

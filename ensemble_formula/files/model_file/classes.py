@@ -43,14 +43,20 @@ _BY_MODULE = {
     "models.tree_rules": "Contents",
     "ensembles.adaboost": "AdaBoost AdaBoostFit",
     "ensembles.assessment": "Assessment Gap",
+    "ensembles.auto": "Corrected Sharpened",
     "ensembles.averaging": "Average",
     "ensembles.bagging": "Bagging BaggingFit",
     "ensembles.combined": "EnsembleFit Findings",
     "ensembles.combiners": "Median Weighted",
     "ensembles.conformal": "Calibration",
     "ensembles.ensemble": "Ensemble",
+    "ensembles.filled": "Filled FilledFit",
     "ensembles.folds": "Folds",
     "ensembles.learners": "FittedLearner FittedLearners TreeLearners",
+    "ensembles.numeric_inputs": "Inputs ResponseScale",
+    "ensembles.smooth_members": (
+        "Additive LinearTrees LinearTreesFit Neural NeuralFit Ridged RidgedFit"
+    ),
     "ensembles.stacker": "Stacker",
 }
 CLASSES = {name: module for module, names in _BY_MODULE.items() for name in names.split()}
@@ -80,7 +86,7 @@ _PLAIN_TYPES: dict[Any, FieldType] = {
     pd.DataFrame: _instances("table", pd.DataFrame),
     pd.Series: _instances("series", pd.Series),
 }
-_ARRAY_ITEMS = {"numbers": np.floating, "integers": np.integer, "flags": np.bool_}
+_ARRAY_ITEMS: dict[type, str] = {np.floating: "numbers", np.integer: "integers", np.bool_: "flags"}
 
 
 @cache
@@ -137,7 +143,9 @@ def _field_type(hint: Any) -> FieldType:
         return _container(
             origin, [_field_type(each) for each in arguments if each is not ...], hint
         )
-    return _instances(hint.__name__, hint) if is_dataclass(hint) else _PLAIN_TYPES[hint]
+    if isinstance(hint, type) and is_dataclass(hint):
+        return _instances(hint.__name__, hint)
+    return _PLAIN_TYPES[hint]
 
 
 def _either(hints: tuple[Any, ...]) -> FieldType:
@@ -154,13 +162,10 @@ def _either(hints: tuple[Any, ...]) -> FieldType:
 def _array(item: Any) -> FieldType:
     scalar = get_args(item)[0] if get_origin(item) is np.dtype else item
     scalar = get_origin(scalar) or scalar
-    for text, family in _ARRAY_ITEMS.items():
-        if isinstance(scalar, type) and issubclass(scalar, family):
-            break
-    else:
-        text, family = "anything", np.generic
+    ancestors = getattr(scalar, "__mro__", ())
+    family = next((each for each in _ARRAY_ITEMS if each in ancestors), np.generic)
     return FieldType(
-        f"array of {text}",
+        f"array of {_ARRAY_ITEMS.get(family, 'anything')}",
         lambda value: isinstance(value, np.ndarray) and issubclass(value.dtype.type, family),
     )
 

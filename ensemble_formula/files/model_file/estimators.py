@@ -32,6 +32,10 @@ _SPARE_ROWS = (
     "labels_", "x_scores_", "y_scores_", "_x_scores", "_y_scores", "transduction_",
     "labeled_iter_",
 )  # fmt: skip
+_KERNELS = (
+    "ConstantKernel DotProduct ExpSineSquared Exponentiation Matern Product RBF RationalQuadratic "
+    "Sum WhiteKernel"
+)
 _SPLITTERS = (
     "GroupKFold GroupShuffleSplit KFold LeaveOneGroupOut LeaveOneOut PredefinedSplit RepeatedKFold "
     "RepeatedStratifiedKFold ShuffleSplit StratifiedGroupKFold StratifiedKFold "
@@ -39,6 +43,7 @@ _SPLITTERS = (
 )
 # Beyond skops' own list: what `_check` vouches for, and plain Python that only computes.
 _TRUSTED = (
+    "functools.partial",
     "numpy.dtype",
     "sklearn.calibration._CalibratedClassifier",
     "sklearn.calibration._SigmoidCalibration",
@@ -56,6 +61,8 @@ _TRUSTED = (
     "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
     "sklearn.tree._tree.Tree",
     "sklearn.utils._bunch.Bunch",
+    "sklearn.utils.validation.check_array",
+    *(f"sklearn.gaussian_process.kernels.{name}" for name in _KERNELS.split()),
     *(f"sklearn.model_selection._split.{name}" for name in _SPLITTERS.split()),
 )
 

@@ -6,6 +6,7 @@ given. So the text must be laid out as LightGBM writes it, with every index in r
 
 import math
 import re
+import sys
 
 from .archive import Damage
 
@@ -150,10 +151,11 @@ def _has_sound_slopes(tree: dict[str, str], leaves: int, width: int) -> bool:
 
 
 def _fits_a_double(line: str) -> bool:
+    """The parser ends the process on a number that overflows or underflows."""
     if not _HUGE_EXPONENT.search(line):
         return True
     written = (each for each in line.split() if "e" in each)
-    return all(0 < abs(float(each)) < math.inf for each in written)
+    return all(sys.float_info.min <= abs(float(each)) < math.inf for each in written)
 
 
 def _integers(line: str) -> list[int]:

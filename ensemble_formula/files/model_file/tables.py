@@ -18,15 +18,16 @@ from .archive import Bytes
 from .classes import ROW_VALUES, field_types, saved_name
 
 NOT_SAVED = "(not saved)"
+_MIXED = ("mixed", "mixed-integer")
 
 
 def table_bytes(table: pd.DataFrame) -> Bytes:
     table = table.copy(deep=False)
     table.attrs = {}
-    table = table.set_axis(_without_mixed_types(table.index))
+    table = table.set_axis(_storable(table.index))
     for position, dtype in enumerate(table.dtypes):
-        if pd.api.types.is_object_dtype(dtype):
-            table.isetitem(position, _without_mixed_types(table.iloc[:, position]))
+        if dtype.name in ("object", "category"):
+            table.isetitem(position, _storable(table.iloc[:, position]))
     converted, sink = pa.Table.from_pandas(table, nthreads=1), pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, converted.schema) as writer:
         writer.write_table(converted)
@@ -90,7 +91,12 @@ def _parts(value: Any, seen: set[int]) -> Iterator[Any]:
         yield from _parts(each, seen)
 
 
-def _without_mixed_types(values: Any) -> Any:
-    """Arrow holds one type a column, so labels such as 1, 2 and "total" all become text."""
-    mixed = pd.api.types.infer_dtype(values) in ("mixed", "mixed-integer")
+def _storable(values: Any) -> Any:
+    """As text, where Arrow cannot give them back: `pd.cut`'s levels, or 1, 2 and "total"."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        levels = values.dtype.categories
+        if levels.inferred_type not in (*_MIXED, "interval", "period"):
+            return values
+        return values.array.rename_categories(list(map(str, levels)))
+    mixed = pd.api.types.infer_dtype(values) in _MIXED
     return values.astype(str) if mixed and not isinstance(values, pd.MultiIndex) else values

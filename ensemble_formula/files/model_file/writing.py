@@ -19,7 +19,7 @@ from ...models.training import Withheld
 from .archive import ArchiveWriter
 from .classes import ROW_VALUES, field_types, misfit, per_row_fields, saved_name
 from .lightgbm_text import check_text
-from .tables import UsedColumns, table_bytes
+from .tables import UsedColumns, read_table, table_bytes
 
 ARRAY_KINDS = "biufMm"
 
@@ -148,6 +148,7 @@ class Writer:
     def _table(self, table: pd.DataFrame) -> Any:
         try:
             content = table_bytes(table)
+            read_table(content)  # Arrow writes some types that it cannot read.
         except (ValueError, TypeError, NotImplementedError) as error:
             raise EnsembleFormulaError(
                 f"A table in it holds what a file cannot: {error}. Save without keep_data."
