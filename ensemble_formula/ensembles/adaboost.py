@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -18,7 +19,7 @@ from ..models.base import Spec, record
 from ..models.training import Training
 from ..models.tree import Tree
 from ..models.tree_growing import Floats, Trees, class_count
-from ..parallel import progress, stop_if_abandoned
+from ..parallel import progress, run_tasks, stop_if_abandoned
 from ..render.numbers import format_number
 from ..render.summary import Summary
 from ..render.tables import frame_block
@@ -39,6 +40,7 @@ Codes = NDArray[np.intp]
 
 # Row weights may double each round. Past this factor they are scaled back, and never overflow.
 _WIDEST_DRIFT = 1e60
+_LONGEST_ODDS = 1e150
 # A learner's weight this near 0 is rounding: reweighting has just made right and wrong equal.
 _CHANCE = 1e-10
 _ROUNDS_IN_SUMMARY = 100
@@ -78,7 +80,7 @@ class AdaBoost(RepeatedSpec):
             fitter = _TreeFitter(learner, training, self.num_threads)
         else:
             seed = rng.draw_seed() if seed is None else seed
-            fitter = _AnyFitter(learner, training, rng.Stream(seed), self.boos)
+            fitter = _AnyFitter(learner, training, seed, self.boos, self.num_threads)
         rounds = _Rounds(training, n_classes, rule)
         with progress(self.mfinal, self.name) as advance:
             for _ in range(self.mfinal):
@@ -140,7 +142,9 @@ class _Rounds:
             # Finite, and more than all the others together.
             weight = math.copysign(1 + sum(map(abs, self.weights)), correct - wrong)
         else:
-            weight = self._learner_weight(correct / wrong)
+            weight = self._learner_weight(
+                min(max(correct / wrong, 1 / _LONGEST_ODDS), _LONGEST_ODDS)
+            )
             self._reweigh(is_wrong, weight)
         self.weights.append(weight)
         self.correct.append(correct)
@@ -194,9 +198,11 @@ class _TreeFitter:
 class _AnyFitter:
     """Fits any spec to the weighted rows, or to a sample drawn by their weights."""
 
-    def __init__(self, spec: Spec, training: Training, stream: rng.Stream, resample: bool) -> None:
+    def __init__(
+        self, spec: Spec, training: Training, seed: int, resample: bool, threads: int | None
+    ) -> None:
         self._spec, self._training = spec, training
-        self._stream, self._resample = stream, resample
+        self._stream, self._resample, self._threads = rng.Stream(seed), resample, threads
         self._members: list[FittedLearner] = []
         self.repeats_itself = False
 
@@ -208,7 +214,10 @@ class _AnyFitter:
             rows = bounds.searchsorted(self._stream.uniform(len(weights)) * bounds[-1])
             training = training.reweighted(None).take(rows)
         try:
-            self._members.append(fit_learner(spec, training))
+            # As a task, the learner keeps within the threads that it is allowed.
+            self._members += run_tasks(
+                partial(fit_learner, spec), [training], threads=self._threads
+            )
         except EnsembleFormulaError as error:
             remedy = " boos=True samples by weight instead." * ("row weights" in str(error))
             raise EnsembleFormulaError(

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,6 @@ from ..models.base import Spec, per_row, record
 from ..models.training import Functions, RowValues, Training
 from ..models.tree import Tree
 from ..models.tree_growing import Floats, Trees, class_count, single_response
-from ..parallel import run_tasks
 from ..render.numbers import format_number
 from ..render.summary import Summary
 from ..render.tables import frame_block
@@ -38,8 +37,11 @@ from .learners import (
     summed_loss,
     threads_for,
 )
+from .members import blaming
+from .running import run_fits
 
 Positions = NDArray[np.int32]
+T = TypeVar("T")
 
 _DISTINCT_IN_A_BOOTSTRAP = 0.632
 _LARGEST_SAMPLE = 2**28
@@ -164,7 +166,8 @@ class Bagging(RepeatedSpec):
             trees, grown, _ = grower.grow(alone, training.weights, samples.draw(number)[0])
             return (trees, grown.importance), grown.out_of_bag
 
-        results, out_of_bag = self._run(grow_one, training)
+        threads = threads_for(training.frame, self.num_threads)
+        results, out_of_bag = self._run(grow_one, len(training), threads)
         groups, gains = zip(*results, strict=True)
         return TreeLearners(groups, np.sum(gains, axis=0)), out_of_bag
 
@@ -172,33 +175,32 @@ class Bagging(RepeatedSpec):
         self, learner: Spec, training: Training, samples: _Samples
     ) -> tuple[Learners, Floats | None]:
         voting = self.aggregation != "average"
-        specs = [learner.seeded(samples.stream) for _ in range(self.nbagg)]
+        stream = rng.Stream(samples.settings.seed // 2)
+        specs = [learner.seeded(stream) for _ in range(self.nbagg)]
         n_classes = class_count(training.frame.design)
         shape = (len(training), n_classes) if n_classes else len(training)
 
         def fit_one(number: int) -> tuple[FittedLearner, Floats | None]:
             rows, left_out, terms = samples.draw(number)
-            try:
+            with blaming("The learner", f"on sample {number + 1}"):
                 fitted = fit_learner(specs[number], training.take(rows), terms)
-            except EnsembleFormulaError as error:
-                raise EnsembleFormulaError(f"On sample {number + 1} of bagging: {error}") from error
             if not self.coob:
                 return fitted, None
             answers = np.full(shape, np.nan)
             answers[left_out] = fitted.answer(training.frame.take(left_out), voting)
             return fitted, answers
 
-        members, out_of_bag = self._run(fit_one, training)
+        members, out_of_bag = self._run(fit_one, len(training), self.num_threads)
         return FittedLearners(tuple(members), voting), out_of_bag
 
-    def _run(self, fit_one: Any, training: Training) -> tuple[list[Any], Floats | None]:
+    def _run(
+        self, fit_one: Callable[[int], tuple[T, Floats | None]], n_rows: int, threads: int | None
+    ) -> tuple[list[T], Floats | None]:
         """Gather learners, and average their answers for the rows left out, NaN for the rest."""
-        threads = threads_for(training.frame, self.num_threads)
-        results, times = [], np.zeros(len(training))
+        results, times = [], np.zeros(n_rows)
         total: Any = 0.0
-        for result, answers in run_tasks(
-            fit_one, range(self.nbagg), threads=threads, label=self.name
-        ):
+        fitted = run_fits(fit_one, range(self.nbagg), threads=threads, label=self.name)
+        for result, answers in fitted:
             results.append(result)
             if answers is not None:
                 drawn = np.isnan(answers)
@@ -233,11 +235,10 @@ class _Samples:
                 "Lower it."
             )
         self.draws_all_terms = wanted in (None, self._n_terms)
-        self.stream = rng.Stream(seed)
         self.settings = Settings(
             num_trees=spec.nbagg,
             # Scrambled, since the trees of seeds 1 and 2 would overlap; odd, so that none repeats.
-            seed=2 * self.stream.seed() + 1,
+            seed=2 * rng.Stream(seed).seed() + 1,
             sample_size=size,
             replace=with_replacement,
             variables_per_tree=None if self.draws_all_terms else wanted,

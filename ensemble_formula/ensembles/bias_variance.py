@@ -16,10 +16,11 @@ from ..errors import EnsembleFormulaError
 from ..formula import as_table
 from ..models.base import Fit, Spec
 from ..models.training import RowValues, Training, columns_named, row_values
-from ..models.tree_growing import Floats, single_response
-from ..parallel import run_tasks
+from ..models.tree_growing import Floats
 from ..render.plotted import PlottedTable
-from .learners import MOST_LEARNERS, as_votes, check_spec, threads_for
+from .learners import MOST_LEARNERS, as_votes, check_spec
+from .members import blaming, check_same_response, named
+from .running import run_fits
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -69,21 +70,21 @@ def bias_variance(
     >>> ef.bias_variance(specs, table[:150], table[150:], times=20).bias_squared.idxmax()
     'line'
     """
-    specs = dict(spec) if isinstance(spec, Mapping) else {check_spec("spec", spec).name: spec}
-    if not specs:
-        raise EnsembleFormulaError("There is no spec to refit. Give at least one.")
+    models = named(spec, "spec", specs_allowed=True)
+    specs = {name: check_spec(name, model) for name, model in models.items()}
     times = check_count("times", times, least=2, most=MOST_LEARNERS)
     train, test = as_table(train), as_table(test)
     known = None if truth is None else _numbers(row_values("truth", truth, test))
     # Every spec meets the same samples, so that luck does not tell them apart.
     stream = rng.stream(seed)
     seeds = [stream.seed() for _ in range(times)]
-    spreads: dict[str, _Spread] = {}
-    for name, each in specs.items():
-        training = check_spec(str(name), each).prepare(train, columns_named(train, truth))
-        if spreads:
-            _check_same_response(next(iter(spreads.values())).first, training, name)
-        spreads[name] = _refit(name, each, training, test, seeds, num_threads)
+    left_out = columns_named(train, truth)
+    trainings = {name: each.prepare(train, left_out) for name, each in specs.items()}
+    check_same_response({name: each.frame.design for name, each in trainings.items()})
+    spreads = {
+        name: _refit(name, each, trainings[name], test, seeds, num_threads)
+        for name, each in specs.items()
+    }
     return _decomposed(spreads, test, known)
 
 
@@ -95,28 +96,25 @@ def _refit(
     seeds: list[int],
     threads: int | None,
 ) -> _Spread:
-    single_response(training)
     weights = training.weights
     counted = np.arange(len(training)) if weights is None else np.flatnonzero(weights)
 
     def fit_sample(seed: int) -> Fit:
         stream = rng.Stream(seed)
         rows = counted[stream.with_replacement(len(counted), len(counted))]
-        try:
+        with blaming(name, "on a bootstrap sample"):
             return spec.seeded(stream).fit_training(training.take(rows))
-        except EnsembleFormulaError as error:
-            raise EnsembleFormulaError(f"{name} failed on a bootstrap sample: {error}") from error
 
-    first = fit_sample(seeds[0])
+    (first,) = run_fits(fit_sample, seeds[:1], threads=threads)
     # Which gaps a model can meet is settled by all the training rows, not by one sample's luck.
     frame = replace(first, sample=training.sample()).usable_rows(test)
     mean = first.estimate(frame).reshape(len(frame), len(first.classes or [0])).copy()
     squares = np.zeros_like(mean)
-    later = run_tasks(
+    later = run_fits(
         lambda seed: fit_sample(seed).estimate(frame).reshape(mean.shape),
         seeds[1:],
-        threads=threads_for(training.frame, threads),
-        label=str(name),
+        threads=threads,
+        label=name,
     )
     for count, estimates in enumerate(later, start=2):
         step = estimates - mean
@@ -174,16 +172,3 @@ def _numbers(truth: pd.Series) -> Floats:
     if not pd.api.types.is_numeric_dtype(truth := truth.infer_objects()):
         raise EnsembleFormulaError(f"truth must be numbers, not {truth.dtype} values.")
     return truth.to_numpy(dtype=np.float64, na_value=np.nan)
-
-
-def _check_same_response(first: Fit, training: Training, name: str) -> None:
-    own, other = training.frame.design.response, first.response
-    assert own is not None
-    if (own.label, own.levels) != (other.label, other.levels):
-        kinds = [
-            f"{each.label} ({'classes' if each.levels else 'numbers'})" for each in (own, other)
-        ]
-        raise EnsembleFormulaError(
-            f"{name} predicts {kinds[0]}, and the first spec {kinds[1]}, so their errors cannot "
-            "be compared. Give them the same response, with the same classes."
-        )

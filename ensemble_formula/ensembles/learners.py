@@ -282,13 +282,16 @@ def check_spec(name: str, given: object) -> Spec:
 def fit_learner(
     spec: Spec, training: Training, terms: Sequence[int] | None = None
 ) -> FittedLearner:
-    """Fit to these rows and, if given, only these terms. The learner keeps no rows."""
+    """Fit to these rows and, if given, only these terms. The learner drops its copy of the rows."""
     variables = None
     if terms is not None:
         frame, variables = _with_terms(training.frame, terms)
         training = replace(training, frame=frame)
         spec = spec.replace(formula=frame.design.formula.text)
     fit = spec.fit_training(training)
+    if hasattr(fit, "before_saving"):
+        # An ensemble works out its importance from its rows, when asked.
+        return FittedLearner(fit, variables)
     emptied = {each.name: None for each in fields(fit) if each.metadata.get("per_row")}
     return FittedLearner(replace(fit, **emptied), variables)  # type: ignore[arg-type]
 

@@ -131,7 +131,7 @@ class Conditions:
             numbers = self._numbers.get(column, np.arange(len(feature.levels)))
             inside = (above is None or numbers > above) & (up_to is None or numbers <= up_to)
             levels = [feature.levels[code] for code in np.flatnonzero(inside)]
-            text = f"{feature.name} = {','.join(levels)}"
+            text = f"{feature.name} = {', '.join(levels)}"
         elif up_to is None:
             text = f"{feature.name} > {self._cut(column, above)}"
         else:

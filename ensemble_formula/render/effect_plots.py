@@ -115,7 +115,7 @@ def _places(values: pd.Series) -> tuple[NDArray[np.intp], pd.Series]:
 def _label_levels(axes: Axes, side: str, levels: pd.Series) -> None:
     step = -(-len(levels) // _MOST_TICKS)
     labels = [str(level) for level in levels[::step]]
-    crowded = side == "x" and sum(map(len, labels)) > 40
+    crowded = side == "x" and sum(map(len, labels)) > 30
     style: dict[str, Any] = {"rotation": 90} if crowded else {}
     getattr(axes, f"set_{side}ticks")(range(0, len(levels), step), labels, **style)
     getattr(axes, f"set_{side}lim")(-0.5, len(levels) - 0.5)

@@ -1,5 +1,6 @@
 """A tree's diagram, an ensemble's error as it grows, and bias beside variance."""
 
+import re
 import textwrap
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -47,7 +48,9 @@ def tree_diagram(boxes: Mapping[int, Box], for_classes: bool) -> Figure:
                 axes.plot(*corners, color=_GREY, linewidth=1)
             if box.continues:
                 axes.plot([x, x], [y, y + 0.55], ":", color=INK, linewidth=1.3)
-            condition = textwrap.fill(box.condition, 17, max_lines=3, placeholder=" ...")
+            # A comparison stays on one line with its number.
+            unbroken = re.sub(r"(<=|>) ", "\\1\N{NO-BREAK SPACE}", box.condition)
+            condition = textwrap.fill(unbroken, 18, max_lines=3, placeholder=" ...")
             frame = {"boxstyle": "round,pad=0.35", "facecolor": color, "edgecolor": _GREY}
             text = f"{condition}\n{box.answer}"
             axes.text(x, y, text, ha="center", va="center", fontsize=8, color=INK, bbox=frame)
