@@ -23,9 +23,10 @@ from .combiners import Method
 from .default_members import default_members
 from .folds import Folds, Mask, group_codes, make_folds
 from .held_out import complete_rows
-from .members import Candidate, blaming, check_same_response, empty_estimates, named, run_all
+from .members import Candidate, blaming, check_same_response, empty_estimates, named
 from .methods import Combining
 from .metrics import Floats
+from .running import run_fits
 
 # With fewer trees, too many rows are never out of bag or rest on a handful of trees.
 _FEWEST_TREES_OUT_OF_BAG = 15
@@ -228,16 +229,19 @@ def _fit_members(
         fits[name] = candidate.fit()
         into[name][candidate.places] = vars(fits[name])["out_of_bag"]
 
-    def run(task: tuple[str, int]) -> None:
+    def run(task: tuple[str, int]) -> Any:
         name, fold = task
-        if fold:
-            candidates[name].predict_fold(*folds.parts(fold), fold, into[name])
-        else:
-            fits[name] = candidates[name].fit()
+        candidate = candidates[name]
+        return candidate.predict_fold(*folds.parts(fold), fold) if fold else candidate.fit()
 
     refitted = [name for name in candidates if name not in from_bags]
     tasks = [(name, fold) for fold in (*range(1, folds.count + 1), 0) for name in refitted]
-    run_all(run, tasks, threads, "Cross-validating")
+    results = run_fits(run, tasks, threads=threads, label="Cross-validating")
+    for (name, fold), result in zip(tasks, results, strict=True):
+        if fold:
+            into[name][result[0]] = result[1]
+        else:
+            fits[name] = result
     return {name: fits[name] for name in candidates}, predictions, from_bags
 
 

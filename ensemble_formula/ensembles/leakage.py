@@ -16,8 +16,9 @@ from ..models.base import Fit
 from ..models.training import Training
 from .folds import Folds
 from .held_out import HeldOut
-from .members import Candidate, blaming, empty_estimates, run_all
-from .metrics import Floats
+from .members import Candidate, blaming, empty_estimates
+from .metrics import Floats, Positions
+from .running import run_fits
 from .stacker import Stacker
 
 _BLOCKS = 5
@@ -47,21 +48,20 @@ def nested_estimates(
     # inner[b] holds predictions for the rows outside block b, by members that never saw it.
     inner = [empty_estimates(len(stacker.names), training) for _ in range(count)]
 
-    def refit(task: tuple[int, tuple[int, int]]) -> None:
-        position, (one, other) = task
-        name = stacker.names[position]
-        rows = members[name].training
-        assert rows is not None
+    def refit(task: tuple[str, int, int]) -> tuple[Positions, Floats]:
+        name, one, other = task
+        rows = members[name].rows()
         places = np.flatnonzero(np.isin(frame.rows, rows.frame.rows))
         candidate = Candidate(f"The member {name}", members[name].spec, rows, places)
-        test, estimates = np.isin(blocks, [one, other]), empty_estimates(1, training)[0]
-        candidate.predict_fold(~test, test, f"{one + 1} with {other + 1}", estimates)
-        inner[one][position, blocks == other] = estimates[blocks == other]
-        inner[other][position, blocks == one] = estimates[blocks == one]
+        test = np.isin(blocks, [one, other])
+        return candidate.predict_fold(~test, test, f"{one + 1} with {other + 1}")
 
-    pairs = combinations(range(count), 2)
-    tasks = [(position, pair) for pair in pairs for position in range(len(stacker.names))]
-    run_all(refit, tasks, threads, "Scoring the stacker")
+    tasks = [(name, *pair) for pair in combinations(range(count), 2) for name in stacker.names]
+    results = run_fits(refit, tasks, threads=threads, label="Scoring the stacker")
+    for (name, one, other), (rows, values) in zip(tasks, results, strict=True):
+        for unseen, predicted in ((one, other), (other, one)):
+            inside = blocks[rows] == predicted
+            inner[unseen][stacker.names.index(name), rows[inside]] = values[inside]
     places = held_out.rows[own.frame.rows]
     table = frame.table.iloc[frame.rows[places]]
     kept = [*stacker.model.design.response_columns, *stacker.data_columns]

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -15,9 +14,9 @@ from ..errors import EnsembleFormulaError
 from ..formula import Design
 from ..models.base import Fit, Spec
 from ..models.training import Training
-from ..parallel import run_tasks
 from .folds import Folds, Mask
 from .metrics import Floats, Positions
+from .running import run_fits
 
 
 def named(models: Any, argument: str, specs_allowed: bool = False) -> dict[str, Any]:
@@ -121,17 +120,17 @@ class Candidate:
         with blaming(self.label, "on all the rows"):
             return self.spec.fit_training(self.training)
 
-    def predict_fold(self, rest: Mask, test: Mask, fold: object, into: Floats) -> None:
-        """Fit to the `rest` of the ensemble's rows, and write estimates for the `test` rows."""
+    def predict_fold(self, rest: Mask, test: Mask, fold: object) -> tuple[Positions, Floats]:
+        """Fit to the `rest` of the ensemble's rows: those of `test` that it has, and estimates."""
         wanted = np.flatnonzero(test[self.places])
         if not len(wanted):
-            return
+            return wanted, empty_estimates(1, self.training)[0, :0]
         with blaming(self.label, f"in fold {fold}"):
             training = self.training.take(np.flatnonzero(rest[self.places]))
             if not len(training) or (training.weights is not None and not training.weights.any()):
                 raise EnsembleFormulaError("none of its rows are left to fit. Use other folds.")
             fit = self.spec.fit_training(training)
-            into[self.places[wanted]] = fit.estimate(self.training.frame.take(wanted))
+            return self.places[wanted], fit.estimate(self.training.frame.take(wanted))
 
 
 def empty_estimates(members: int, training: Training) -> Floats:
@@ -147,24 +146,9 @@ def out_of_fold(
     """Estimates for a candidate that has all of the folds' rows."""
     estimates = empty_estimates(1, candidate.training)[0]
 
-    def predict(fold: int) -> None:
-        candidate.predict_fold(*folds.parts(fold), fold, estimates)
+    def predict(fold: int) -> tuple[Positions, Floats]:
+        return candidate.predict_fold(*folds.parts(fold), fold)
 
-    run_all(predict, range(1, folds.count + 1), threads, label)
+    for rows, values in run_fits(predict, range(1, folds.count + 1), threads=threads, label=label):
+        estimates[rows] = values
     return estimates
-
-
-def run_all(
-    function: Callable[[Any], Any], tasks: Sequence[Any], threads: int | None, label: str | None
-) -> list[Any]:
-    # One BLAS thread a task: more would fight over the cores, and change the last digits.
-    with _thread_pools().limit(limits=1, user_api="blas"):
-        return list(run_tasks(function, tasks, threads=threads, label=label))
-
-
-@cache
-def _thread_pools() -> Any:
-    import scipy.linalg  # noqa: F401  (it brings a BLAS of its own, which must be loaded by now)
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()

@@ -168,6 +168,6 @@ def _default_learner(levels: Sequence[str] | None) -> Spec:
         from ..models.linear.glm import Glm
 
         return Glm(family="binomial")
-    from .penalized import Penalized
+    from .smooth_members import Ridged
 
-    return Penalized()
+    return Ridged()
