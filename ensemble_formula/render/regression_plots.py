@@ -18,7 +18,6 @@ Floats = NDArray[np.float64]
 
 MOST_COEFFICIENTS = 200
 _LABELLED_ROWS = 3
-_CROWD, _SOLID_ROWS = 2000, 50
 _PANEL_POINTS = 210  # roughly a panel's side
 _LINE_HEIGHT = 0.05  # as a share of it
 _COOK_LEVELS = (0.5, 1.0)
@@ -102,10 +101,8 @@ def _points(axes: Axes, rows: Diagnostics, x: Floats, y: Floats, extremity: Floa
 def _label_extremes(axes: Axes, rows: Diagnostics, x: Floats, y: Floats, extremity: Floats) -> None:
     """Name the most extreme rows. Labels that would collide are stacked toward the middle."""
     known = np.flatnonzero(np.isfinite(extremity) & np.isfinite(x))
-    ranked = known[np.argsort(-extremity[known], kind="stable")]
-    if len(ranked) > _CROWD:  # the points of a crowd are faint, and outliers are what matters here
-        axes.plot(x[ranked[:_SOLID_ROWS]], y[ranked[:_SOLID_ROWS]], "o", color=INK, ms=2.5, mew=0)
-    extremes = ranked[:_LABELLED_ROWS]
+    extremes = known[np.argsort(-extremity[known], kind="stable")[:_LABELLED_ROWS]]
+    axes.plot(x[extremes], y[extremes], "o", color=INK, ms=4, mew=0)  # a crowd's points are faint
     axes.autoscale_view()
     spots = axes.transLimits.transform(np.column_stack([x, y])[extremes])  # as shares of the panel
     taken: list[tuple[float, float]] = []
