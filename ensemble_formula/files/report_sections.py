@@ -12,10 +12,13 @@ import pandas as pd
 
 from ..ensembles.combined import EnsembleFit
 from ..ensembles.compare import compare
+from ..ensembles.learners import RepeatedFit
+from ..errors import EnsembleFormulaError
 from ..formula import Column
-from ..models.base import Fit
+from ..models.base import Fit, Spec
 from ..models.linear.shared import LinearFit
 from ..models.regression_table import regression_table
+from ..models.tree import TreeFit
 from ..render.figures import bars
 from ..render.numbers import format_number
 from .report_blocks import (
@@ -53,9 +56,11 @@ _HEADINGS = {
     "log_lik": "Log-likelihood", "std_error": "Std. error", "difference_se": "Its std. error",
     "difference": "Behind the best", "num_trees": "Trees", "nrounds": "Rounds", "nobs": "Rows",
     "sigma": "Residual std. error", "prediction_error": "Out-of-bag error",
+    "oob_error": "Out-of-bag error", "nbagg": "Learners",
 }  # fmt: skip
 _HEADLINE = (
     "nobs", "members", "num_trees", "nrounds", "r_squared", "adj_r_squared", "sigma", "deviance",
+    "nbagg", "rounds", "oob_error", "training_error",
     "aic", "prediction_error", "rmse", "mae", "rsq_trad", "log_loss", "accuracy", "auc",
 )  # fmt: skip
 
@@ -72,6 +77,7 @@ def sections(
         "Summary": _summary(fit),
         "Data": _data(fit),
         "Members": _members(fit),
+        "Tree": _tree(fit),
         "Regression table": _regressions(fit),
         "Importance": _importance(fit),
         "Diagnostics": _diagnostics(fit),
@@ -159,6 +165,11 @@ def _members(fit: Fit) -> Iterator[Block]:
         yield picture(caption, fit.plot_correlation)
 
 
+def _tree(fit: Fit) -> Iterator[Block]:
+    if isinstance(fit, TreeFit):
+        yield picture("The top of the tree, with each node's answer and its rows.", fit.plot)
+
+
 def _regressions(fit: Fit) -> Iterator[Block]:
     models = fit.members if isinstance(fit, EnsembleFit) else {fit.response.name: fit}
     linear = [(name, each) for name, each in models.items() if isinstance(each, LinearFit)]
@@ -199,11 +210,17 @@ def _intervals(fit: LinearFit) -> Iterator[Block]:
 def _importance(fit: Any) -> Iterator[Block]:
     if not hasattr(fit, "importance"):
         return
-    values = fit.importance().sort_values(ascending=False, kind="stable")
+    try:
+        values = fit.importance().sort_values(ascending=False, kind="stable")
+    except EnsembleFormulaError as error:
+        # An ensemble measures importance on rows, which it may lack.
+        yield Text(str(error))
+        return
     if values.notna().any():
         measure = str(values.name or "importance").capitalize()
         label = measure if measure == "Importance" else f"Importance ({measure.lower()})"
-        yield picture("What the model relies on, not what causes.", partial(bars, values, label))
+        caption = "How much the model relies on each variable, which need not be a cause."
+        yield picture(caption, partial(bars, values, label))
         yield numbers("", values.to_frame(label))
 
 
@@ -218,6 +235,8 @@ def _diagnostics(fit: Fit) -> Iterator[Block]:
             yield picture("Residuals and influence. Labels name the most extreme rows.", fit.plot)
         if _can_plot_predictions(fit):
             yield picture(f"Actual against predicted, {_own_rows(fit)}.", partial(Fit.plot, fit))
+    if isinstance(fit, RepeatedFit) and (fit.training is not None or fit.spec.name == "adaboost"):
+        yield picture("The error as learners are added.", fit.errors().plot)
     if isinstance(fit, EnsembleFit) and fit.assessment is not None and fit.classes is not None:
         yield picture("Held-out probabilities against the shares observed.", fit.plot_calibration)
 
@@ -242,6 +261,8 @@ def _test(fit: Fit, test: pd.DataFrame | None) -> Iterator[Block]:
     members = fit.members if isinstance(fit, EnsembleFit) else {}
     own = f"({fit.spec.name})" if members else fit.spec.name
     scores = compare({own: fit, **members}, test)
+    if not members:
+        scores = scores.drop(columns=["difference", "difference_se"])
     yield numbers(f"Errors on a table of {len(test):,} rows", scores.rename(columns=_label))
     if _can_plot_predictions(fit):
         yield picture("Actual against predicted, on the test rows.", partial(Fit.plot, fit, test))
@@ -250,12 +271,23 @@ def _test(fit: Fit, test: pd.DataFrame | None) -> Iterator[Block]:
 def _repeating(fit: Fit, versions: Mapping[str, str]) -> Iterator[Block]:
     yield Printed(fit.spec.call())
     members = fit.members if isinstance(fit, EnsembleFit) else {}
+    if "members" not in fit.spec.options():
+        yield Printed(f"In Python: ef.{_with_seed(fit)!r}.fit(data)")
     named = [("Seed", fit), *((f"Seed of {name}", each) for name, each in members.items())]
     seeds = [[label, str(seed)] for label, each in named if (seed := _seed(each)) is not None]
     yield Grid("", [], [*seeds, *map(list, versions.items())])
 
 
+def _with_seed(fit: Fit) -> Spec:
+    """The spec with the seed that the fit drew, so that fitting it gives the same model."""
+    seed = _seed(fit)
+    drawn = seed is not None and getattr(fit.spec, "seed", seed) is None
+    return fit.spec.replace(seed=seed) if drawn else fit.spec
+
+
 def _seed(fit: Fit) -> int | None:
+    if hasattr(fit, "estimator"):
+        return getattr(fit.estimator, "random_state", None)
     return getattr(fit, "seed", getattr(fit.spec, "seed", None))
 
 

@@ -31,6 +31,8 @@ _BY_MODULE = {
     "engines.forest": "Forest Settings",
     "engines.lightgbm": "Boosted",
     "engines.linear": "Solution",
+    "engines.neural": "Networks",
+    "engines.ridge": "Ridge",
     "models.lightgbm": "LightGBM LightGBMFit",
     "models.linear.glm": "Glm GlmFit",
     "models.linear.lm": "Lm LmFit",
