@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 from typing import Any, TypeVar
 from uuid import uuid4
 
@@ -27,20 +26,15 @@ def on_cluster(
     It travels as a plugin, which the scheduler keeps and hands to any worker that joins later.
     Scattered data would be lost with the worker that held it, and its tasks with it.
     """
-    import cloudpickle
     from distributed import WorkerPlugin
     from joblib import Parallel, delayed
 
     class Shipment(WorkerPlugin):
-        def __init__(self, pickled: bytes) -> None:
-            self.pickled = pickled
-
-        @cached_property
-        def function(self) -> Callable[[Task], Result]:
-            return cloudpickle.loads(self.pickled)
+        def __init__(self, function: Callable[[Task], Result]) -> None:
+            self.function = function
 
     name = f"ensemble-formula-{uuid4().hex}"
-    client.register_plugin(Shipment(cloudpickle.dumps(function)), name=name)
+    client.register_plugin(Shipment(function), name=name)
     try:
         parallel = Parallel(n_jobs=-1, batch_size=1, return_as="generator")
         yield from parallel(delayed(_run_shipped)(name, task) for task in tasks)

@@ -11,6 +11,7 @@ import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sized
 from dataclasses import MISSING, Field, dataclass, field, fields, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, dataclass_transform
 
 import numpy as np
@@ -194,7 +195,7 @@ class Spec(ABC):
                 f"{self.name} cannot use offset(). Subtract it from the response instead."
             )
         if training.weights is not None and not training.weights.any():
-            raise EnsembleFormulaError("No rows are left: every weight is 0.")
+            raise EnsembleFormulaError("No rows are left: every weight is zero.")
         if self.na_action == "fail" and len(training.dropped):
             first = frame.table.iloc[training.dropped[0]]
             used = [*frame.design.response_columns, *frame.design.columns]
@@ -361,8 +362,11 @@ class Fit(ABC):
 
     def labels(self, codes: NDArray[np.integer]) -> pd.Series:
         """Class codes, -1 for missing, as the user's labels."""
-        ordered = self.response.ordered
-        return pd.Series(pd.Categorical.from_codes(codes, list(self.classes or ()), ordered))
+        return pd.Series(pd.Categorical.from_codes(codes, dtype=self._label_type, validate=False))
+
+    @cached_property
+    def _label_type(self) -> pd.CategoricalDtype:
+        return pd.CategoricalDtype(list(self.classes or ()), self.response.ordered)
 
     def __repr__(self) -> str:
         return str(self._printed())
