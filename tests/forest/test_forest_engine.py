@@ -15,6 +15,7 @@ from ensemble_formula import memory
 from ensemble_formula.engines.forest import (
     LeftOut,
     Settings,
+    assembly,
     batches,
     grow,
     growing,
@@ -223,6 +224,25 @@ def test_a_forest_whose_first_batch_is_small_is_assembled_whole():
     assert_array_equal(join(parts).predict_each(x).T, [part.predict(x) for part in parts])
 
 
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("most_codes", [2, 400, 2**16])
+def test_coded_leaves_change_no_result_even_if_the_codes_run_out(kind, most_codes, monkeypatch):
+    x, y, wanted = example(kind, min_node_size=8)
+    plain = grow(prepare(x), y, wanted).forest
+    monkeypatch.setattr(assembly, "_LEAVES_WORTH_CODING", 1)
+    monkeypatch.setattr(assembly, "_MOST_CODES", most_codes)
+    monkeypatch.setattr(growing, "_CELLS_PER_BATCH", 1)
+    coded = grow(prepare(x), y, wanted).forest
+    coded.check()
+    distinct = len(np.unique(plain.leaf_values, axis=0))
+    assert len(coded.leaf_values) == (
+        distinct if distinct <= most_codes else len(plain.leaf_values)
+    )
+    assert_array_equal(coded.predict(x), plain.predict(x))
+    assert_array_equal(coded.nodes(11).value, plain.nodes(11).value)
+    assert_array_equal(join([coded, plain]).predict_each(x, 12), plain.predict_each(x))
+
+
 def test_quantiles_draw_evenly_on_the_rows_of_a_leaf():
     x, y = np.repeat([0.0, 1], 5)[:, None], np.append(np.arange(5.0), np.arange(100.0, 105))
     forest = grow(prepare(x), y, Settings(num_trees=2000, quantiles=True)).forest
@@ -267,6 +287,8 @@ def with_item(array, index, value):
         lambda f: {"leaf_values": with_item(f.leaf_values, 5, 3)},
         lambda f: {"leaf_values": with_item(f.leaf_values, 5, -1)},
         lambda f: {"leaf_values": with_item(f.leaf_values, 5, np.nan)},
+        lambda f: {"leaf_codes": np.full(len(f.leaf_values), len(f.leaf_values), np.uint16)},
+        lambda f: {"leaf_codes": np.array([len(f.leaf_values) - 1], np.uint16)},
         lambda f: {"leaf_responses": np.zeros(2)},
         lambda f: {"split_starts": with_item(f.split_starts, 1, 10**9)},
         lambda f: {"split_starts": with_item(f.split_starts, 1, f.split_starts[1] - 1)},

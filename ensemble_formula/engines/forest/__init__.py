@@ -21,7 +21,8 @@ array([[2.5, 0. ]])
 Compiled code is in the modules named `native_*`, which load with numba on first use.
 """
 
-from .forest import Forest, Kind, Nodes, join
+from .assembly import join
+from .forest import Forest, Kind, Nodes
 from .growing import Grown, grow
 from .left_out import LeftOut
 from .predictors import Predictors, prepare

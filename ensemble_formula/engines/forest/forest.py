@@ -1,7 +1,7 @@
 """A grown forest: its arrays, and the predictions that they give."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
@@ -26,7 +26,7 @@ MISSING_RIGHT = 4
 
 # Rows of at most this many variables are worth fetching whole.
 NARROW = 64
-_NODE_ARRAYS = ("links", "thresholds", "leaf_values", "leaf_responses")
+_NODE_ARRAYS = ("links", "thresholds", "leaf_values", "leaf_codes", "leaf_responses")
 _ROWS_PER_TASK = 32_768
 _WALKS_PER_CALL = 2**17
 _WALKS_WORTH_A_THREAD = 2**15
@@ -45,7 +45,7 @@ class Nodes:
 
 @dataclass(frozen=True, eq=False)
 class Forest:
-    """Trees, one after another, at ten bytes a node.
+    """Trees, one after another, at ten bytes a node, or seven where leaves share few values.
 
     A tree's splits are numbered breadth first, and so are its leaves. The children of split s are
     nodes 2s + 1 and 2s + 2, and a leaf's number is its node's less the splits before it. A tree
@@ -59,6 +59,8 @@ class Forest:
     links: NDArray[np.unsignedinteger[Any]]  # (splits,)
     thresholds: Reals  # (splits,)
     leaf_values: Reals  # (leaves, 1) means or class numbers, or (leaves, classes) shares
+    # (leaves,) if given, each leaf's row of `leaf_values`. Never given for a single tree.
+    leaf_codes: NDArray[np.uint16] | None = None
     leaf_responses: Reals | None = None  # (leaves,) one training response each, for quantiles
 
     @property
@@ -67,7 +69,7 @@ class Forest:
 
     @property
     def num_nodes(self) -> int:
-        return len(self.links) + len(self.leaf_values)
+        return 2 * len(self.links) + self.num_trees
 
     @property
     def nbytes(self) -> int:
@@ -128,8 +130,12 @@ class Forest:
     ) -> Reals:
         """(rows, trees) numbers or class numbers, or (rows, trees, classes) shares."""
         leaves = self.leaves(x, num_trees, threads)
-        values = self.leaf_values if self.kind == "probability" else self.leaf_values[:, 0]
-        return values[leaves + self.leaf_starts[: leaves.shape[1]]]
+        values = self.values_of(leaves + self.leaf_starts[: leaves.shape[1]])
+        return values if self.kind == "probability" else values[..., 0]
+
+    def values_of(self, leaves: NDArray[np.int64] | slice) -> Reals:
+        """What leaves hold, in a last axis. They are counted through the whole forest."""
+        return self.leaf_values[leaves if self.leaf_codes is None else self.leaf_codes[leaves]]
 
     def responses(
         self, x: Reals, num_trees: int | None = None, threads: int | None = None
@@ -150,7 +156,7 @@ class Forest:
             return column
 
         value = np.full((len(is_split), self.leaf_values.shape[1]), np.nan)
-        value[~is_split] = self.leaf_values[slice(*self.leaf_starts[tree : tree + 2])]
+        value[~is_split] = self.values_of(slice(*self.leaf_starts[tree : tree + 2]))
         return Nodes(
             left=by_node(2 * np.arange(len(links)) + 1, -1),
             variable=by_node(links >> FLAG_BITS & (1 << variable_bits(self.n_variables)) - 1, -1),
@@ -195,6 +201,8 @@ class Forest:
             read_only(self.split_starts),
             variable_bits(self.n_variables),
             read_only(self.leaf_values),
+            read_only(np.empty(0, np.uint16) if self.leaf_codes is None else self.leaf_codes),
+            self.leaf_codes is not None,
             self.leaf_values.shape[1],
             self.kind == "classification",
             self.n_outputs,
@@ -253,12 +261,16 @@ class Forest:
         ):
             return False
         n_splits = int(starts[-1])
-        n_leaves = n_splits + self.num_trees
+        n_leaves = n_values = n_splits + self.num_trees
+        if self.leaf_codes is not None:
+            if not is_array(self.leaf_codes, (np.uint16,), (n_leaves,)):
+                return False
+            n_values = int(self.leaf_codes.max()) + 1
         width = self.n_classes if self.kind == "probability" else 1
         return (
             is_array(self.links, (np.uint32, np.uint64), (n_splits,))
             and is_array(self.thresholds, (np.float64,), (n_splits,))
-            and is_array(self.leaf_values, (np.float64,), (n_leaves, width))
+            and is_array(self.leaf_values, (np.float64,), (n_values, width))
             and (
                 self.leaf_responses is None
                 or is_array(self.leaf_responses, (np.float64,), (n_leaves,))
@@ -267,51 +279,6 @@ class Forest:
 
     def _has_sound_votes(self) -> bool:
         return bool(self.leaf_values.min() >= 0 and self.leaf_values.max() <= self.n_classes - 1)
-
-
-class Assembly:
-    """Joins batches of trees as they arrive, without ever holding the forest twice."""
-
-    def __init__(self, num_trees: int) -> None:
-        self._num_trees = num_trees
-        self._split_counts: list[NDArray[np.int64]] = []
-        self._trees = 0
-        self._arrays: dict[str, NDArray[Any]] = {}
-        self._used: dict[str, int] = {}
-
-    def add(self, batch: Forest) -> None:
-        self._last = batch
-        self._trees += batch.num_trees
-        self._split_counts.append(np.diff(batch.split_starts))
-        for name in _NODE_ARRAYS:
-            if (part := getattr(batch, name)) is not None:
-                self._append(name, part)
-
-    def finish(self) -> Forest:
-        for name, array in self._arrays.items():
-            array.resize((self._used[name], *array.shape[1:]), refcheck=False)
-        starts = np.concatenate([np.zeros(1, np.int64), *self._split_counts]).cumsum()
-        arrays: dict[str, Any] = self._arrays
-        return replace(self._last, split_starts=starts, **arrays)
-
-    def _append(self, name: str, part: NDArray[Any]) -> None:
-        start = self._used.get(name, 0)
-        self._used[name] = end = start + len(part)
-        expected = end * self._num_trees // self._trees
-        if name not in self._arrays:
-            # Pages that are never written cost nothing, so the first guess is generous.
-            self._arrays[name] = np.empty((expected * 5 // 4, *part.shape[1:]), part.dtype)
-        elif end > len(self._arrays[name]):
-            self._arrays[name].resize((expected * 21 // 20, *part.shape[1:]), refcheck=False)
-        self._arrays[name][start:end] = part
-
-
-def join(forests: Sequence[Forest]) -> Forest:
-    """One forest with the trees of several that were grown on the same data."""
-    assembly = Assembly(sum(forest.num_trees for forest in forests))
-    for forest in forests:
-        assembly.add(forest)
-    return assembly.finish()
 
 
 def variable_bits(n_variables: int) -> int:

@@ -8,7 +8,8 @@ import numpy as np
 
 from ...memory import check_memory
 from ...parallel import run_tasks, thread_count, uses_cluster
-from .forest import Assembly, Forest, Integers, Reals, spans
+from .assembly import Assembly
+from .forest import Forest, Integers, Reals, spans
 from .left_out import averaged
 from .predictors import Predictors
 from .settings import Settings

@@ -101,6 +101,8 @@ class Trees(NamedTuple):
     split_starts: Pointer
     variable_bits: int
     leaf_values: Pointer
+    leaf_codes: Pointer  # read only if `coded`
+    coded: bool
     leaf_width: int
     votes: bool
     n_outputs: int

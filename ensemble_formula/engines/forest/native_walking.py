@@ -81,6 +81,13 @@ def _first_leaf(trees: Trees, tree: int) -> int:
     return trees.split_starts[tree] + tree
 
 
+@step
+def _value_of(trees: Trees, leaf: int) -> Pointer:
+    return shifted(
+        trees.leaf_values, (trees.leaf_codes[leaf] if trees.coded else leaf) * trees.leaf_width
+    )
+
+
 @kernel
 def find_leaves(trees: Trees, first: int, x: Matrix, rows: Integers, leaves: Integers) -> None:
     """Fill `leaves` (trees, rows), for the trees from `first` on."""
@@ -112,19 +119,16 @@ def _add(
     weight: float,
     totals: Pointer,
 ) -> None:
-    values = shifted(trees.leaf_values, _first_leaf(trees, tree) * trees.leaf_width)
-    width = trees.n_outputs
-    if trees.votes:
-        for index in range(count):
-            totals[rows[index] * width + int(values[leaves[index]])] += weight
-    elif width == 1:
-        for index in range(count):
-            totals[rows[index]] += weight * values[leaves[index]]
-    else:
-        for index in range(count):
+    first, width = _first_leaf(trees, tree), trees.n_outputs
+    for index in range(count):
+        value, total = _value_of(trees, first + leaves[index]), shifted(totals, rows[index] * width)
+        if trees.votes:
+            total[int(value[0])] += weight
+        elif width == 1:
+            total[0] += weight * value[0]
+        else:
             for output in range(width):
-                value = values[leaves[index] * width + output]
-                totals[rows[index] * width + output] += weight * value
+                total[output] += weight * value[output]
 
 
 @kernel
@@ -197,16 +201,15 @@ def permute_variables(
 
 @rare_step
 def _loss(trees: Trees, tree: int, rows: Pointer, leaves: Pointer, count: int, y: Pointer) -> float:
-    values = shifted(trees.leaf_values, _first_leaf(trees, tree) * trees.leaf_width)
-    total = 0.0
+    first, total = _first_leaf(trees, tree), 0.0
     for index in range(count):
-        response, leaf = y[rows[index]], leaves[index]
+        response, value = y[rows[index]], _value_of(trees, first + leaves[index])
         if trees.votes:
-            total += values[leaf] != response
+            total += value[0] != response
         elif trees.n_outputs == 1:
-            total += (values[leaf] - response) ** 2
+            total += (value[0] - response) ** 2
         else:
-            total += (1 - values[leaf * trees.n_outputs + int(response)]) ** 2
+            total += (1 - value[int(response)]) ** 2
     return total / count
 
 
