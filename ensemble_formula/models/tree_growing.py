@@ -36,20 +36,27 @@ class Grower:
         design = training.frame.design
         if not design.features:
             raise EnsembleFormulaError(f"{design.formula} has no variable to split on. Add one.")
-        self._y = single_response(training)
-        self._n_classes = class_count(design)
+        self._n_classes, self._threads = class_count(design), threads
+        y = single_response(training)
+        self._origin = 0 if self._n_classes else _origin(y)
+        self._y = y - self._origin
         self._predictors = prepare(training.frame.whole_variables(), threads)
-        self._threads = threads
-        self._factors = {
-            column: (_codes(self._predictors.x[:, column]), len(feature.levels))
+        self._level_counts = {
+            column: len(feature.levels)
             for column, feature in enumerate(design.features)
             if order_levels and feature.levels and len(feature.levels) > 2 and not feature.ordered
         }
+        # Each row's level from 1, and 0 where it is missing, as in the engine's ranks.
+        self._levels = {
+            each: _codes(self._predictors.x[:, each]) + 1 for each in self._level_counts
+        }
+        if self._levels:
+            self._predictors = _with_every_level(self._predictors, self._level_counts)
 
     @property
     def orders_levels(self) -> bool:
         """If so, trees with different samples or weights must be grown one at a time."""
-        return bool(self._factors)
+        return bool(self._levels)
 
     def grow(
         self,
@@ -59,51 +66,50 @@ class Grower:
         label: str | None = None,
     ) -> tuple[Trees, Grown, Floats]:
         """Also gives the matrix that the trees saw. `sample` is what `settings` will draw."""
-        numbers = tuple(
-            (column, self._number_levels(codes, count, weights, sample))
-            for column, (codes, count) in self._factors.items()
-        )
-        predictors = self._renumbered(numbers) if numbers else self._predictors
-        threads = self._threads
+        predictors, numbers, threads = self._predictors, [], self._threads
+        if self._levels:
+            x, ranks = predictors.x.copy("F"), predictors.ranks.copy()
+            y, scaled = (
+                self._y[sample],
+                None if weights is None else weights[sample] / weights.max(),
+            )
+            for column, levels in self._levels.items():
+                rank_of = self._rank_levels(levels[sample], self._level_counts[column], y, scaled)
+                number_of = rank_of - 1.0
+                number_of[0] = np.nan
+                ranks[column], x[:, column] = rank_of[levels], number_of[levels]
+                numbers.append((column, number_of[1:]))
+            predictors = replace(predictors, x=x, ranks=ranks)
         grown = grow(predictors, self._y, settings, weights=weights, threads=threads, label=label)
-        return Trees(grown.forest, numbers), grown, predictors.x
+        if self._origin:
+            for estimates in grown.forest.leaf_values, grown.out_of_bag:
+                if estimates is not None:
+                    estimates += self._origin
+        return Trees(grown.forest, tuple(numbers)), grown, predictors.x
 
-    def _number_levels(
-        self,
-        codes: NDArray[np.intp],
-        count: int,
-        weights: Floats | None,
-        sample: NDArray[np.integer] | slice,
-    ) -> Floats:
-        """Places by mean response or, among classes, along the shares' first principal axis."""
-        # Missing values gather in a first level of their own, which is then left out.
-        groups, y = codes[sample] + 1, self._y[sample]
-        weights = np.ones(len(y)) if weights is None else weights[sample] / weights.max()
-        sizes = np.bincount(groups, weights, count + 1)[1:]
+    def _rank_levels(
+        self, levels: NDArray[np.intp], count: int, y: NDArray[Any], weights: Floats | None
+    ) -> NDArray[Any]:
+        """Ranks by mean response or, among classes, along the shares' first principal axis.
+
+        A level without rows shares the rank of the one nearest the average.
+        """
+        sizes = np.bincount(levels, weights, count + 1)[1:]
+        sums: NDArray[Any]
         if (width := self._n_classes) > 2:
-            cells = np.bincount(groups * width + y, weights, (count + 1) * width)
-            sums = cells.reshape(-1, width)[1:]
+            sums = np.bincount(levels * width + y, weights, (count + 1) * width)
+            sums = sums.reshape(-1, width)[1:]
         else:
-            sums = np.bincount(groups, weights * y, count + 1)[1:, None]
-        seen = sizes > 0
-        # A level without rows counts as average.
-        keys = np.zeros(count)
-        if seen.any():
+            sums = np.bincount(levels, y if weights is None else weights * y, count + 1)[1:, None]
+        ranks, (seen,) = np.ones(count + 1, self._predictors.ranks.dtype), sizes.nonzero()
+        if len(seen):
             offsets = sums[seen] / sizes[seen, None] - sums.sum(axis=0) / sizes.sum()
-            keys[seen] = offsets @ _first_axis(offsets, sizes[seen]) if width > 2 else offsets[:, 0]
-        return keys.argsort(kind="stable").argsort().astype(np.float64)
-
-    def _renumbered(self, numbers: LevelNumbers) -> Predictors:
-        """The predictors with other numbers for some levels, without sorting any column again."""
-        old = self._predictors
-        new = replace(old, x=old.x.copy("F"), ranks=old.ranks.copy(), values=old.values.copy())
-        for column, of_level in numbers:
-            present = new.values[old.value_starts[column] + 1 : old.value_starts[column + 1]]
-            present[:] = of_level[present.astype(np.intp)]
-            new.ranks[column] = np.append(0, present.argsort().argsort() + 1)[old.ranks[column]]
-            new.x[:, column] = _numbered(self._factors[column][0], of_level)
-            present.sort()
-        return new
+            keys = offsets @ _first_axis(offsets, sizes[seen]) if width > 2 else offsets[:, 0]
+            of_seen = keys.argsort(kind="stable").argsort() + 1
+            ranks[1:] = of_seen[np.abs(keys).argmin()]
+            ranks[seen + 1] = of_seen
+        ranks[0] = 0
+        return ranks
 
 
 def inputs_of(groups: Iterable[Trees], frame: Frame) -> Iterator[tuple[Forest, Floats]]:
@@ -114,7 +120,7 @@ def inputs_of(groups: Iterable[Trees], frame: Frame) -> Iterator[tuple[Forest, F
         for column, of_level in group.level_numbers:
             if column not in codes:
                 codes[column] = _codes(x[:, column])
-            x[:, column] = _numbered(codes[column], of_level)
+            x[:, column] = np.append(of_level, np.nan)[codes[column]]
         yield group.forest, x
 
 
@@ -139,6 +145,27 @@ def single_response(training: Training) -> NDArray[Any]:
     return training.response
 
 
+def _origin(y: Floats) -> float:
+    """What to subtract from responses far from 0, whose squares would drown their differences."""
+    low, high = float(y.min()), float(y.max())
+    # So close together, they are shifted without any rounding.
+    return low if 256 * (high - low) < abs(low) else 0.0
+
+
+def _with_every_level(predictors: Predictors, level_counts: dict[int, int]) -> Predictors:
+    """Give these factors a rank for each level, with rows or without, so that any order fits."""
+    values = np.split(predictors.values, predictors.value_starts[1:-1])
+    for column, count in level_counts.items():
+        values[column] = np.append(np.nan, np.arange(count))
+    wide = np.uint32 if max(level_counts.values()) >= 2**16 else predictors.ranks.dtype
+    return replace(
+        predictors,
+        ranks=predictors.ranks.astype(wide, copy=False),
+        values=np.concatenate(values),
+        value_starts=np.cumsum([0, *map(len, values)]),
+    )
+
+
 def _first_axis(offsets: Floats, sizes: NDArray[Any]) -> Floats:
     axis = np.linalg.svd(offsets * np.sqrt(sizes)[:, None], full_matrices=False)[2][0]
     # The sign is LAPACK's whim, and would decide ties between cuts.
@@ -147,7 +174,3 @@ def _first_axis(offsets: Floats, sizes: NDArray[Any]) -> Floats:
 
 def _codes(column: Floats) -> NDArray[np.intp]:
     return np.fmax(column, -1).astype(np.intp)
-
-
-def _numbered(codes: NDArray[np.intp], of_level: Floats) -> Floats:
-    return np.append(of_level, np.nan)[codes]

@@ -64,7 +64,9 @@ def test_it_follows_the_rule(response, aggregation):
 
 
 @pytest.mark.parametrize("response", ["y", "two", "three"])
-@pytest.mark.parametrize("terms", ["a + b + gappy", "a + g + gappy"])
+@pytest.mark.parametrize(
+    "terms", ["a + b + gappy", "a + g + gappy", "a + b + ifelse(c > 1, NA, g)"]
+)
 @pytest.mark.parametrize(
     ("tree", "options"),
     [

@@ -195,3 +195,29 @@ def test_rows_of_weight_zero_take_no_part():
 def test_mistakes_are_named(formula, options, message):
     with pytest.raises(ef.EnsembleFormulaError, match=message):
         ef.tree(formula, TABLE, **options)
+
+
+def test_a_factor_with_missing_values_learns_their_side():
+    table = {"g": ["a", "b", "c", "d", None], "y": [0, 9, 1, 8, 9]}
+    fit = ef.tree("y ~ g", table, 1)
+    assert fit.rules().rule.tolist() == ["g = a, c", "(g = b, d or NA)"]
+    assert_allclose(fit.predict(table), [0.5, 26 / 3, 0.5, 26 / 3, 26 / 3])
+
+
+def test_levels_without_rows_go_with_the_average():
+    spec, table = ef.Tree("y ~ g"), {"g": list("abcde"), "y": [9, 0, 0, 5, 4]}
+    fit = spec.fit_training(spec.prepare(table).take(np.array([0, 2, 4])))
+    assert fit.predict(table).tolist() == [9, 4, 0, 4, 4]
+
+
+@pytest.mark.parametrize("shift", [1e10, -1e10])
+@pytest.mark.parametrize("terms", ["a + b", "a + g"])
+def test_the_responses_origin_does_not_matter(shift, terms):
+    table, tree = TABLE.assign(y=(TABLE.y * 1024).round() / 1024), ef.Tree(max_depth=3)
+    for spec in tree, ef.Bagging(learner=tree, nbagg=4, seed=1):
+        near, far = (
+            spec.replace(formula=f"y ~ {terms}").fit(table.assign(y=table.y + each))
+            for each in (-table.y.min(), shift - table.y.min())
+        )
+        for data in None, NEW:
+            assert_allclose(far.predict(data) - shift, near.predict(data), atol=1e-4)
