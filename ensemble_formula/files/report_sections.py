@@ -156,13 +156,19 @@ def _spread(values: pd.Series, column: Column, levels: Sequence[str] | None) -> 
 def _members(fit: Fit) -> Iterator[Block]:
     if not isinstance(fit, EnsembleFit):
         return
-    calls = [[name, member.spec.call()] for name, member in fit.members.items()]
-    yield Grid("", ["Call"], calls, wordy=["Call"])
     if len(fit.member_table().columns):
         yield picture("The members side by side.", fit.plot)
     if fit.assessment is not None and len(fit.members) > 1:
         caption = "Correlation of the members' held-out errors. Unlike members combine best."
         yield picture(caption, fit.plot_correlation)
+    # Members inherit the formula with its dot spelt out, which would fill the table.
+    short = fit.spec.formula if fit.own_members else None
+    spelt_out = fit.sample.design.formula.text
+    calls = [
+        [name, member.spec.call().replace(spelt_out, short or spelt_out)]
+        for name, member in fit.members.items()
+    ]
+    yield Grid("How each member was fitted", ["Call"], calls, wordy=["Call"])
 
 
 def _tree(fit: Fit) -> Iterator[Block]:
@@ -261,6 +267,7 @@ def _test(fit: Fit, test: pd.DataFrame | None) -> Iterator[Block]:
     members = fit.members if isinstance(fit, EnsembleFit) else {}
     own = f"({fit.spec.name})" if members else fit.spec.name
     scores = compare({own: fit, **members}, test)
+    scores.insert(1, "std_error", scores.pop("std_error"))
     if not members:
         scores = scores.drop(columns=["difference", "difference_se"])
     yield numbers(f"Errors on a table of {len(test):,} rows", scores.rename(columns=_label))
