@@ -78,6 +78,10 @@ def _commands_statsmodels(path: Path, clock: Clock) -> None:
     clock("predict", lambda: _python(path, "-c", _STATSMODELS_PREDICT))
 
 
+def _importing(code: str) -> Contender:
+    return lambda tables, clock: clock("import", lambda: _python(Path("."), "-c", code))
+
+
 _R_FILE = """
 setwd(tempdir())
 write.csv(flights, "flights.csv", row.names = FALSE)
@@ -98,6 +102,18 @@ clock("predict", command(paste(
 _FREAD = 'data.table::setDTthreads(0); clock("read", data.table::fread("flights.csv"))'
 
 CASES = [
+    # The package alone loads next to nothing, so it is timed up to a usable `lm`, pandas included.
+    # The target is to add at most 0.15 s to pandas' own 0.3 s or so.
+    Case(
+        "start Python and import",
+        lambda scale: {},
+        _importing("import ensemble_formula as ef; ef.lm"),
+        {
+            "pandas alone": _importing("import pandas"),
+            "statsmodels": _importing("import statsmodels.formula.api"),
+        },
+        targets={("import", "pandas alone"): 2 / 3},
+    ),
     Case(
         "read a CSV file of a million rows",
         _flights(1_000_000),

@@ -85,6 +85,7 @@ def _add_fit(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", metavar="MODEL", type=Path, help="save the model")
     add("--keep-data", action="store_true", help="save the training rows with the model")
     add("--report", metavar="HTML", type=Path, help="write a report")
+    add("--scheduler", metavar="ADDRESS", help="fit on a Dask cluster, at tcp://HOST:PORT")
     _add_printing(parser)
     add = parser.add_argument_group("the model").add_argument
     kinds = f"{', '.join(MODELS)} (default: the cross-validated ensemble)"

@@ -17,6 +17,7 @@ from ..formula import Formula
 from ..formula.syntax import data_names
 from ..models.base import Spec
 from .arguments import MODELS
+from .scheduler import on_cluster
 from .shared import (
     check_outputs,
     columns_in,
@@ -46,7 +47,12 @@ def run(arguments: Namespace) -> None:
     note(f"Read {counted(len(table), 'row')} from {data.reading.label}.")
     if arguments.seed is None and getattr(spec, "seed", 0) is None:
         note(f"To repeat this fit, add --seed {seed}.")
-    fit = spec.fit(table)
+    if arguments.scheduler is None:
+        fit = spec.fit(table)
+    else:
+        with on_cluster(arguments.scheduler) as workers:
+            note(f"Connected to a cluster of {counted(workers, 'worker')}.")
+            fit = spec.fit(table)
     if fit.sample.n_dropped:
         note(f"Dropped {counted(fit.sample.n_dropped, 'row')} with missing values.")
     # Files come first: whoever reads the summary may close the pipe early.

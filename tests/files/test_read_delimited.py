@@ -191,6 +191,14 @@ def test_guesses_are_not_silent():
         assert column(*range(100), *(f"PC {n}" for n in range(30)))[5] == "5"
 
 
+def test_a_list_of_answers_does_not_turn_decimals_into_thousands():
+    with (
+        pytest.warns(ef.EnsembleFormulaWarning, match="decimal marks"),
+        pytest.raises(ef.EnsembleFormulaError, match="thousands or decimals"),
+    ):
+        read('x,answers\n1.234,"1,2"\n2.345,3\n')
+
+
 def test_excels_count_of_days():
     text = "date,n\n45322,45322\n45323.5,45323\n"
     with pytest.warns(ef.EnsembleFormulaWarning, match="'date' is read as numbers.*'excel'"):

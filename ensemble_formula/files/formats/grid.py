@@ -81,6 +81,8 @@ def decimal_mark(cells: Iterable[str], reading: Reading, usual: str = ".") -> De
             f"commas in numbers are read as decimal marks. To settle it, pass "
             f"{reading.option('dec', ',')} or {reading.option('dec', '.')}."
         )
+        # "1,2" may be a list of answers, which is too little to make 1.234 a thousand.
+        return DecimalMark(",")
     return found
 
 
