@@ -67,8 +67,8 @@ def read_table(
     `col_classes` maps names to "numeric", "character", "factor", "logical" or "date". `na_strings`
     mean missing, as an empty cell does. `sep`, `dec`, `skip`, `header` and `nrows` are as in R's
     `read.table`, and `date_format` as in `strptime`, or "excel" for Excel's count of days.
-    `sheet` names a worksheet, or a data frame in
-    an .RData file. `format` stands in for the file's extension.
+    `sheet` names a worksheet, or a data frame in an .RData file. `format` stands in for the
+    file's extension.
 
     >>> from pathlib import Path
     >>> _ = Path("plants.csv").write_text('"";"height";"soil"\\n"1";1,5;"clay"\\n"2";NA;"sand"\\n')
