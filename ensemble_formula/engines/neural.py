@@ -21,7 +21,7 @@ _BATCH = 128
 _RATE = 0.02
 _STEPS_BETWEEN_CHECKS = 500
 # The precision of the normal prior on each weight, for a standardised response and for log odds.
-_PRECISION = {False: 24.0, True: 3.0}
+_PRECISION = {False: 18.0, True: 3.0}
 
 
 @dataclass(frozen=True, eq=False)

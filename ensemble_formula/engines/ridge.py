@@ -69,7 +69,7 @@ def _for_numbers(
         inverse = _inverse(gram, penalties)
         slopes, freedom = inverse @ products, 1 - penalties * inverse.diagonal()
         residual = total - 2 * slopes @ products + slopes @ gram @ slopes
-        noise = max(residual, _TINY) / max(len(x) - 1 - freedom.sum(), 1)
+        noise = max(float(residual), _TINY) / max(len(x) - 1 - float(freedom.sum()), 1)
         variances = _variances(slopes**2, freedom, groups, kinds)
     return slopes[:, None], np.zeros(1), freedom, float(noise)
 

@@ -49,8 +49,8 @@ class Assessment:
 
 def assess(held_out: HeldOut, combined: Floats) -> Assessment:
     """`combined` holds the ensemble's estimates, from combiners that did not see those rows."""
-    known = np.isfinite(combined).reshape(len(combined), -1).all(axis=1)
-    if not known.all():
+    known = np.flatnonzero(np.isfinite(combined).reshape(len(combined), -1).all(axis=1))
+    if len(known) < len(combined):
         held_out, combined = held_out.take(known), combined[known]
     outcomes = held_out.outcomes
     scores = [outcomes.score(each) for each in (*held_out.estimates, combined)]

@@ -20,6 +20,8 @@ from .weighting import nearest_to_origin, simplex
 
 # With this many rows, a member's own error counts as much again against its weight.
 _ROWS_AT_EVEN_SHRINKAGE = 140
+# Below this, a member that does not help class probabilities is left at 0, and costs nothing.
+_NEGLIGIBLE_SHRINKAGE = 0.01
 # Ridge penalties, in rows: on the correction's linear terms, and on its products.
 _LINEAR_PENALTY = 300.0
 _PRODUCT_PENALTY = 1000.0
@@ -79,9 +81,6 @@ def fit_auto(held_out: HeldOut) -> Combiner:
     else:
         shares = (simplex(held_out) + shrinkage * shares) / (1 + shrinkage)
     return _sharpened(held_out, shares, counts)
-
-
-_NEGLIGIBLE_SHRINKAGE = 0.01
 
 
 def _corrected(held_out: HeldOut, weights: Floats, counts: Floats) -> Corrected:

@@ -12,7 +12,7 @@ import pandas as pd
 from ..checks import known_arguments
 from ..errors import EnsembleFormulaError
 from ..formula import Design, Formula, as_table
-from ..models.base import Fit, Spec, record
+from ..models.base import Fit, Spec, brief, record
 from ..models.training import RowValues, Sample, Training
 from .combined import EnsembleFit, choose_combiner, shared_estimates
 from .combiners import Method
@@ -44,6 +44,11 @@ class Average(Combining):
             raise EnsembleFormulaError(
                 f"method={self.method!r} learns from rows that the members did not see. Pass "
                 "them as data, or let ensemble() cross-validate."
+            )
+        if data is None and not (self.weights is None and self.groups is None):
+            raise EnsembleFormulaError(
+                "weights and groups describe held-out rows, so they need data. The members' "
+                "own weights come from method."
             )
         if data is None:
             return self._unassessed(self._first_members_rows())
@@ -87,6 +92,11 @@ class Average(Combining):
         if self.stacks:
             return f"stack(formula = {self.formula}, {', '.join(shown.values())})"
         return f"average({', '.join(shown.values())})"
+
+    def replace(self, **changes: Any) -> Any:
+        if (formula := changes.pop("formula", None)) is not None:
+            changes["method"] = formula
+        return super().replace(**changes)
 
     def __repr__(self) -> str:
         return self.call()
@@ -132,7 +142,7 @@ def _described(value: object, bare: bool) -> str:
         return value if bare else f'"{value}"'
     if isinstance(value, Spec):
         return value.call()
-    return "<function>" if callable(value) else "<values>"
+    return brief(value, str)
 
 
 @known_arguments

@@ -24,7 +24,7 @@ from .folds import Folds, random_folds
 from .held_out import HeldOut, as_columns, complete_rows
 from .importance import sensitivity
 from .members import joint_design
-from .methods import Combining, even_combiner, learn_combiner
+from .methods import SUPPLIED, Combining, even_combiner, learn_combiner
 from .metrics import Floats, Positions
 from .stacker import Stacker, fit_stacker
 
@@ -88,7 +88,7 @@ class EnsembleFit(Fit):
         For two classes these are the event's probabilities; for more, each member has a column
         for each class.
         """
-        frame, held_out = self._own_frame("data"), self._held_out
+        held_out, frame = self._held_out, self.rows().frame
         estimates = dict(zip(self.members, held_out.estimates, strict=True))
         table = as_columns(estimates, self.response.levels)
         return table.set_axis(frame.table.index[frame.rows[held_out.rows]])
@@ -280,8 +280,8 @@ class EnsembleFit(Fit):
     def _no_held_out_rows(self) -> EnsembleFormulaError:
         if self.findings is not None and self.findings.assessment is not None:
             return EnsembleFormulaError(
-                "This needs the held-out rows, and the model was saved without them. Pass data=, "
-                "or save it with keep_data=True."
+                "This needs the held-out rows, and the model was saved without them. Fit it again "
+                "with update(data=...), or save it with keep_data=True."
             )
         return EnsembleFormulaError(
             "This needs held-out rows, and the average has none. Pass rows that the members did "
@@ -307,7 +307,7 @@ class EnsembleFit(Fit):
         return pd.DataFrame({"fit": fit, "lwr": fit - margins, "upr": fit + margins})
 
     def _statistics(self) -> dict[str, Any]:
-        method = self.spec.method if isinstance(self.spec.method, str) else "supplied"
+        method = self.spec.method if isinstance(self.spec.method, str) else SUPPLIED
         statistics = {"method": method, "members": len(self.members)}
         if (found := self.assessment) is None:
             return statistics

@@ -9,7 +9,7 @@ import numpy as np
 from .metrics import Floats, Outcomes
 
 _UNITS_PER_BIN = 100
-_MOST_BINS = 10
+_MOST_BINS = 20
 _EVEN_QUANTILES = 500
 _TAIL_QUANTILES = 200
 
@@ -40,7 +40,7 @@ def calibrate(outcomes: Outcomes, estimates: Floats) -> Calibration:
     centres, spreads = (
         np.bincount(place, each) / np.bincount(place) for each in (estimates, sizes)
     )
-    spreads += 0.05 * sizes.mean() or 1.0
+    spreads = np.maximum(spreads, 0.05 * sizes.mean() or 1.0)
     scores = sizes / np.interp(estimates, centres, spreads)
     order = np.argsort(scores)
     # The k-th of n scores covers a new one with probability k / (n + 1).

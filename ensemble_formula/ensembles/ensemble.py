@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
@@ -58,6 +59,8 @@ class Ensemble(Combining):
             given = named(self.members, "members", specs_allowed=True)
             specs = {name: m.spec if isinstance(m, Fit) else m for name, m in given.items()}
             self._settle(members=specs)
+        if isinstance(self.folds, Real):
+            self._settle(folds=check_count("folds", self.folds, least=2))
         if self.family is not None:
             check_choice("family", self.family, ("gaussian", "binomial"))
         if self.seed is not None:

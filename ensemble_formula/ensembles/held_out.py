@@ -91,7 +91,7 @@ def column_names(member: str, levels: Sequence[str] | None) -> list[str]:
 
 
 def as_columns(estimates: Mapping[str, Floats], levels: Sequence[str] | None) -> pd.DataFrame:
-    columns = {}
+    columns: dict[str, Floats] = {}
     for member, values in estimates.items():
         names = column_names(member, levels)
         by_class = values[:, None] if levels is None else values

@@ -7,8 +7,10 @@ import pandas as pd
 
 from .metrics import Floats
 
-_MOST_ROWS = 500
-_FEWEST_ROWS = 200
+# Rows for each column: more when there are few columns to vary.
+_ROWS_IN_ALL = 10_000
+_FEWEST_ROWS = 300
+_MOST_ROWS = 2_000
 _CELLS_PER_BATCH = 2_000_000
 
 
@@ -21,8 +23,11 @@ def sensitivity(
     forest earns nothing for having memorised its training rows.
     """
     generator = np.random.default_rng(0)
-    size = int(np.clip(len(table), _FEWEST_ROWS, _MOST_ROWS))
-    rows, *donors = (np.resize(generator.permutation(len(table)), size) for _ in range(3))
+    size = int(np.clip(_ROWS_IN_ALL // max(len(columns), 1), _FEWEST_ROWS, _MOST_ROWS))
+    repeats = -(-size // len(table))
+    rows, *donors = (
+        generator.permutation(repeats * len(table))[:size] % len(table) for _ in range(3)
+    )
     per_batch = max(1, _CELLS_PER_BATCH // (2 * size * max(len(columns), 1)))
     effects = []
     for start in range(0, len(columns), per_batch):

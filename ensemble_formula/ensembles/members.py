@@ -26,8 +26,7 @@ def named(models: Any, argument: str, specs_allowed: bool = False) -> dict[str, 
     if not isinstance(models, Mapping | list | tuple) or not models:
         raise EnsembleFormulaError(
             f'{argument} must be a dict of one or more models, such as {{"a": fit, "b": other}}, '
-            f"or a list of them, not {'an empty' if models in ([], {}, ()) else 'a'} "
-            f"{type(models).__name__}."
+            f"or a list of them, not this {type(models).__name__}."
         )
     pairs = list(models.items() if isinstance(models, Mapping) else enumerate(models))
     for key, model in pairs:
@@ -44,7 +43,7 @@ def named(models: Any, argument: str, specs_allowed: bool = False) -> dict[str, 
     if isinstance(models, Mapping):
         names = [str(key) for key in models]
     else:
-        kinds = [getattr(model, "spec", model).name.lower() for model in models]
+        kinds = [(m.spec if isinstance(m, Fit) else m).name.lower() for m in models]
         totals = Counter(kinds)
         names = [
             kind if totals[kind] == 1 else f"{kind}_{kinds[: i + 1].count(kind)}"

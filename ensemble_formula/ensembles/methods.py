@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -69,6 +70,15 @@ class Combining(Spec):
     def seeded(self, stream: rng.Stream) -> Any:
         spec = super().seeded(stream)
         return spec if self.learner is None else spec.replace(learner=self.learner.seeded(stream))
+
+    def before_saving(self) -> Any:
+        """A metric function is not needed to predict, and functions are never saved."""
+        spec = copy(self)
+        spec._settle(method=SUPPLIED if callable(self.method) else self.method)
+        return spec
+
+    def options(self) -> dict[str, Any]:
+        return super().options() | ({"method": SUPPLIED} if callable(self.method) else {})
 
     def check_suits(self, classes: bool) -> None:
         kind, other = ("classes", "numbers") if classes else ("numbers", "classes")

@@ -54,7 +54,7 @@ class Inputs:
         return numbers
 
     def waves(self, x: Floats, count: int) -> Floats:
-        """For each numeric feature, cosines of its rank, damped so that a ridge keeps them smooth."""
+        """Cosines of each numeric feature's rank, damped so that a ridge keeps them smooth."""
         frequencies = np.arange(1, count + 1)
         angles = (np.pi * self.ranks(x)[:, :, None] * frequencies).reshape(
             len(x), len(self.numeric) * count
@@ -73,7 +73,7 @@ class Inputs:
 
 
 def learn_inputs(frame: Frame, x: Floats, weights: Floats, most_columns: int) -> Inputs:
-    """`x` is the frame's whole variables. Past `most_columns`, the least correlated are left out."""
+    """`x` is the frame's whole variables. Past `most_columns`, the least related go."""
     step = -(-len(x) // _MOST_ROWS)
     sample = np.where(np.isinf(x[::step]), np.nan, x[::step])
     ordered, counts = np.sort(sample, axis=0), (~np.isnan(sample)).sum(axis=0)

@@ -22,13 +22,14 @@ from ..models.linear.shared import print_settings
 from ..models.training import Training
 from ..render.summary import Summary
 from ..render.tables import frame_block
-from .metrics import Floats
+from .metrics import Floats, Positions
 from .numeric_inputs import Inputs, ResponseScale, learn_inputs, learn_scale
 
 _ROWS_PER_BLOCK = 10_000
 _MOST_COLUMNS = 300
 # Models this small learn no more from further rows.
 _MOST_ROWS_FOR_RIDGE = 30_000
+_MOST_ROWS_FOR_EMPHASIS = 4_000
 _MOST_ROWS_FOR_NETWORKS = 250_000
 # The trees start from this share of the additive fit, which leaves them room to overrule it.
 _SHARE_OF_ADDITIVE = 0.7
@@ -116,7 +117,10 @@ class Ridged(SmoothSpec):
     curved: ClassVar[bool] = False
 
     def fit_training(self, training: Training) -> RidgedFit:
-        problem = _problem(training, _MOST_ROWS_FOR_RIDGE, (1, 0.5) if self.curved else (1,))
+        powers = (1, 0.5) if self.curved else (1,)
+        return self.fit_problem(_problem(training, _MOST_ROWS_FOR_RIDGE, powers), training)
+
+    def fit_problem(self, problem: _Problem, training: Training) -> RidgedFit:
         inputs, count = problem.inputs, len(problem.inputs.numeric)
         room = (_MOST_COLUMNS - len(inputs.features)) // max(count, 1)
         waves = int(min(np.clip(len(problem.x) ** 0.4 / 2, 3, 12), room)) if self.curved else 0
@@ -159,8 +163,21 @@ class RidgedFit(SmoothFit):
     def tidy(self) -> pd.DataFrame:
         """The variables, with the degrees of freedom that each spends."""
         table = super().tidy()
-        owners = np.concatenate([self.inputs.features, np.repeat(self.inputs.numeric, self.waves)])
-        return table.assign(df=np.bincount(owners, self.ridge.freedom, len(table)))
+        return table.assign(df=np.bincount(self._owners, self.ridge.freedom, len(table)))
+
+    def effect_sizes(self, x: Floats) -> Floats:
+        """The standard deviation of each feature's part in the scores of these rows."""
+        columns = _additive_columns(self.inputs, self.waves, x)
+        columns -= columns.mean(axis=0)
+        same_feature = self._owners[:, None] == self._owners
+        variances = (columns.T @ columns * same_feature) @ self.ridge.slopes * self.ridge.slopes
+        return np.sqrt(
+            np.bincount(self._owners, variances.sum(axis=1), x.shape[1]).clip(0) / len(x)
+        )
+
+    @property
+    def _owners(self) -> Positions:
+        return np.concatenate([self.inputs.features, np.repeat(self.inputs.numeric, self.waves)])
 
 
 def _additive_columns(inputs: Inputs, waves: int, x: Floats) -> Floats:
@@ -177,8 +194,9 @@ class Neural(SmoothSpec):
 
     def fit_training(self, training: Training) -> NeuralFit:
         seed = rng.draw_seed() if self.seed is None else self.seed
-        problem = _problem(training, _MOST_ROWS_FOR_NETWORKS, (1, 0.5, 0))
-        columns = _network_columns(problem.inputs, problem.x)
+        problem = _problem(training, _MOST_ROWS_FOR_NETWORKS, (1, 0.5))
+        emphasis = _emphasis(problem, training)
+        columns = _network_columns(problem.inputs, problem.x) * emphasis
         steps = int(200 * max(1, len(columns) / 200) ** 0.7)
         return NeuralFit(
             spec=self,
@@ -187,6 +205,7 @@ class Neural(SmoothSpec):
             inputs=problem.inputs,
             scale=problem.scale,
             seed=seed,
+            emphasis=emphasis,
             networks=neural.train(columns, problem.targets, problem.weights, steps, seed),
         )
 
@@ -194,6 +213,7 @@ class Neural(SmoothSpec):
 @record
 class NeuralFit(SmoothFit):
     seed: int
+    emphasis: Floats
     networks: neural.Networks
 
     @property
@@ -201,7 +221,20 @@ class NeuralFit(SmoothFit):
         return self.networks.noise
 
     def scores(self, x: Floats) -> Floats:
-        return self.networks.scores(_network_columns(self.inputs, x))
+        return self.networks.scores(_network_columns(self.inputs, x) * self.emphasis)
+
+
+def _emphasis(problem: _Problem, training: Training) -> Floats:
+    """Scales that favour the inputs with an additive effect, without shutting out the others."""
+    rows = slice(None, None, -(-len(problem.x) // _MOST_ROWS_FOR_EMPHASIS))
+    weights = problem.weights[rows]
+    part = replace(
+        problem, x=problem.x[rows], targets=problem.targets[rows], weights=weights / weights.mean()
+    )
+    sizes = Additive().fit_problem(part, training).effect_sizes(part.x)
+    padded = sizes + (0.3 * sizes.mean() or 1.0)
+    inputs = problem.inputs
+    return np.sqrt(padded / padded.mean())[np.concatenate([inputs.features, inputs.numeric])]
 
 
 def _network_columns(inputs: Inputs, x: Floats) -> Floats:
@@ -215,7 +248,8 @@ class LinearTrees(SmoothSpec):
     name: ClassVar[str] = "linear_trees"
 
     def fit_training(self, training: Training) -> LinearTreesFit:
-        base = replace(Additive(self.formula).fit_training(training), training=None)
+        problem = _problem(training, _MOST_ROWS_FOR_RIDGE, (1, 0.5, 0))
+        base = replace(Additive(self.formula).fit_problem(problem, training), training=None)
         assert base.scale is not None
         x, size = training.frame.whole_variables(), len(training)
         start = _SHARE_OF_ADDITIVE * base.scores_in_blocks(x)[:, 0]
@@ -225,9 +259,9 @@ class LinearTrees(SmoothSpec):
         parameters = tree_sizes(size, most_leaves=31) | {
             "objective": "regression",
             "linear_tree": True,
-            "linear_lambda": 1,
+            "linear_lambda": 10,
             "extra_trees": True,
-            "feature_fraction": 0.7,
+            "feature_fraction": 0.9,
             "learning_rate": 0.07 if size < 1500 else 0.1,
         }
         rows = Rows(

@@ -93,20 +93,16 @@ def fit_stacker(
     groups = held_out.outcomes.groups
     if groups is not None:
         table[_GROUP_COLUMN] = groups
-    options = {} if levels is None else {"class_response": True}
-    dot = [column for each in inputs.values() for column in each]
-    prepared = learner.prepare(table, dot=dot, **options)
+    options: dict[str, Any] = {"dot": [column for each in inputs.values() for column in each]}
+    if levels is not None:
+        options["class_response"] = True
+    prepared = _with_response_of(design, held_out, learner.prepare(table, **options))
     if training.weights is not None:
         weights = held_out.outcomes.weights[prepared.frame.rows]
         prepared = prepared.reweighted(
             weights * (1 if prepared.weights is None else prepared.weights)
         )
     model: Any = learner.fit_training(prepared)
-    if model.response.levels != levels:
-        raise EnsembleFormulaError(
-            f"The stacker must see the members' classes ({', '.join(levels or ['none'])}) in "
-            f"{design.response.label}, in that order. Give it rows of every class."
-        )
     used = np.array([not model.design.columns.keys().isdisjoint(columns[name]) for name in names])
     clustered = groups is not None and hasattr(model, "vcov")
     return Stacker(
@@ -115,6 +111,20 @@ def fit_stacker(
         tuple(name for name, wanted in zip(names, used, strict=True) if wanted),
         model.vcov(f"~ {quote(_GROUP_COLUMN)}").to_numpy() if clustered else None,
     )
+
+
+def _with_response_of(design: Design, held_out: HeldOut, prepared: Training) -> Training:
+    """The members' classes and scale, which the held-out rows alone might not teach."""
+    assert design.response is not None
+    frame, source = prepared.frame, design.response.source or ""
+    adopted = replace(
+        frame.design,
+        response=design.response,
+        response_columns=design.response_columns,
+        memories=frame.design.memories | {k: v for k, v in design.memories.items() if k in source},
+    )
+    response = held_out.outcomes.response[frame.rows]
+    return replace(prepared, frame=replace(frame, design=adopted, response=response))
 
 
 def _inputs(
