@@ -15,7 +15,11 @@ def active_client() -> Any:
         return None
     from joblib.parallel import get_active_backend
 
-    return getattr(get_active_backend()[0], "client", None)
+    backend = get_active_backend()[0]
+    # joblib would run the tasks in this process if the cluster had a single thread.
+    return (
+        backend.client if hasattr(backend, "client") and backend.effective_n_jobs(-1) > 1 else None
+    )
 
 
 def on_cluster(

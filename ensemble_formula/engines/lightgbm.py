@@ -70,6 +70,10 @@ class Boosted:
         self, features: Floats, kind: str, offset: Floats | None = None, rounds: int | None = None
     ) -> NDArray[Any]:
         """Shape (rows, columns). `kind` is "response", "raw", "leaf" or "contrib"."""
+        if kind == "contrib" and self.parameters.get("linear_tree"):
+            raise EnsembleFormulaError(
+                "LightGBM has no contributions for linear_tree. Leave it out."
+            )
         if not len(features):
             return self.predict(np.zeros((1, features.shape[1])), kind, None, rounds)[:0]
         values = np.asarray(

@@ -115,6 +115,12 @@ def test_contributions_sum_to_the_score_with_an_offset():
     assert_allclose(np.exp(parts.sum(axis=1)), fit.predict(quakes[:5]))
 
 
+def test_linear_trees_have_no_contributions():
+    fit = ef.lightgbm("mag ~ .", load_table("quakes"), 2, linear_tree=True)
+    with pytest.raises(ef.EnsembleFormulaError, match="linear_tree"):
+        fit.predict(type="contrib")
+
+
 def test_the_first_rounds_predict_as_a_shorter_model():
     quakes = load_table("quakes")
     longer, shorter = (ef.lightgbm("mag ~ .", quakes, rounds) for rounds in (20, 5))

@@ -14,6 +14,12 @@ from ensemble_formula import parallel
 from tests.every_model import example_table
 
 TABLE, NEW = example_table(3000), example_table(50, seed=2)
+OPTIONS = {
+    "threads_per_worker": 1,
+    "host": "127.0.0.1",
+    "dashboard_address": "127.0.0.1:0",
+    "silence_logs": 50,
+}
 SPECS = {
     "forest": ef.Ranger("y ~ x + z + g", num_trees=60, importance="permutation"),
     "probability forest": ef.Ranger("three ~ x + z + g", num_trees=60, probability=True),
@@ -27,9 +33,8 @@ SPECS = {
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        LocalCluster(n_workers=2, **OPTIONS) as cluster,
         Client(cluster) as client,
     ):
         yield client
@@ -58,6 +63,16 @@ def test_a_cluster_gives_what_one_machine_gives(client, name):
         shared = fitted(SPECS[name])
     assert sum(tasks_done(client).values()) >= before + 2
     assert_identical(shared, fitted(SPECS[name]))
+
+
+def test_a_cluster_of_one_thread_works_too():
+    with (
+        LocalCluster(n_workers=1, processes=False, **OPTIONS) as cluster,
+        Client(cluster, set_as_default=False) as client,
+        joblib.parallel_config(backend="dask", client=client),
+    ):
+        shared = fitted(SPECS["forest"])
+    assert_identical(shared, fitted(SPECS["forest"]))
 
 
 def test_without_the_backend_a_cluster_is_left_alone(client):
