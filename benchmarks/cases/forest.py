@@ -75,7 +75,7 @@ def in_sklearn(package: str, options: dict[str, Any], tables: Tables, clock: Clo
     """Intel's forest bins each column into 256 values, and is timed without an out-of-bag error."""
     forests = import_module(f"{package}.ensemble")
     y = tables["train"]["y"]
-    train, test = (tables[name].drop(columns="y").to_numpy() for name in ("train", "test"))
+    train, test = (tables[name].drop(columns="y") for name in ("train", "test"))
     is_class = y.dtype == "category"
     node_size = 10 if options.get("probability") else 1 if is_class else 5
     forest = (forests.RandomForestClassifier if is_class else forests.RandomForestRegressor)(
@@ -88,7 +88,7 @@ def in_sklearn(package: str, options: dict[str, Any], tables: Tables, clock: Clo
     )
     clock("fit", lambda: forest.fit(train, y))
     clock("predict", lambda: forest.predict(test))
-    clock("predict one row", partial(forest.predict, test[:1]))
+    clock("predict one row", partial(forest.predict, test.head(1)))
 
 
 def case(

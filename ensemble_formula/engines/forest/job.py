@@ -16,7 +16,8 @@ from .predictors import CACHE_LINE, Predictors
 from .sampling import Sampler, class_order, make_sampler
 from .settings import Settings, check_inputs
 
-_EXACT_BITS = 52
+# Sums below 2**52 are exact; a bit is kept spare for rounding up.
+_EXACT_BITS = 51
 _BYTES_PER_ENTRY = 150
 
 
@@ -132,8 +133,8 @@ def _on_a_grid(weights: NDArray[np.floating], sampler: Sampler) -> tuple[Reals, 
     """
     heaviest = float(weights.max())
     shares = weights / 2.0 ** (math.frexp(heaviest)[1] - 1)
-    repeats = sampler.settings.replace and sampler.settings.sample_size is not None
-    most = 2.0 * sampler.size if repeats else float(shares.sum())
+    is_sampled = sampler.strata or sampler.settings.sample_size
+    most = 2.0 * sampler.size if is_sampled else float(shares.sum())
     scale = 2.0 ** (_EXACT_BITS - math.frexp(most)[1])
     whole = np.maximum(np.rint(shares * scale), weights > 0, dtype=np.float64)
     return whole, 2.0 ** (math.frexp(heaviest)[1] - 1) / scale

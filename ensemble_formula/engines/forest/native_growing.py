@@ -3,7 +3,17 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .compiling import Pointer, address, addresses, kernel, prefetch, rare_step, shifted, step
+from .compiling import (
+    Pointer,
+    address,
+    addresses,
+    choose,
+    kernel,
+    prefetch,
+    rare_step,
+    shifted,
+    step,
+)
 from .forest import FLAG_BITS, MISSING_RIGHT
 from .native_layout import Output, Room, Rules, Table
 from .native_random import STREAM_LENGTH, draw_below, draw_distinct, peek_below
@@ -87,7 +97,7 @@ def _grow_tree(
         tried = _draw_candidates(rules, room, stream, pool)
         node, pure = _summarize(table, rules, room, rows, pairs, size, counts)
         may_split = depth != rules.max_depth and _n_rows(rules, node) > rules.min_node_size
-        split = Split(NO_SCORE, 0, 0.0, 0)
+        split = Split(NO_SCORE, 0, 0, 0, 0, 0.0)
         if may_split and not pure:
             split = best_split(table, rules, room, node, tried, stream, stop)
 
@@ -105,6 +115,7 @@ def _grow_tree(
                 out.links[parent] |= 1 << side
             out.links[splits] = split.variable << FLAG_BITS | split.missing_right * MISSING_RIGHT
             out.thresholds[splits] = split.threshold
+            room.neighbours[2 * splits], room.neighbours[2 * splits + 1] = split.below, split.above
             if out.gain_step:
                 out.gains[split.variable] += split.score - _unsplit_score(rules, room, node)
             left = _partition(rules, room, node, pairs, target)
@@ -112,6 +123,19 @@ def _grow_tree(
             splits, target = splits + 1, target + size
         number += 1
     out.split_counts[0] = splits
+    if not rules.random_splits:
+        _set_midpoints(table, rules, room, out)
+
+
+@step
+def _set_midpoints(table: Table, rules: Rules, room: Room, out: Output) -> None:
+    """Done last, in one loop, so that the waits for scattered values overlap."""
+    for split in range(out.split_counts[0]):
+        variable = out.links[split] >> FLAG_BITS & (1 << rules.variable_bits) - 1
+        values = shifted(table.values, table.value_starts[variable])
+        below, above = values[room.neighbours[2 * split]], values[room.neighbours[2 * split + 1]]
+        middle = (below + above) / 2
+        out.thresholds[split] = middle if below <= middle < above else below
 
 
 @step
@@ -168,18 +192,19 @@ def _summarize(
 @step
 def _list_classes(rules: Rules, room: Room, pairs: Pointer, size: int) -> int:
     """Number the node's own classes, so that absent ones cost nothing in the search."""
-    for number in range(rules.n_classes):
-        room.class_totals[number] = 0.0
+    totals = room.class_tally
     for entry in range(size):
-        room.class_totals[int(pairs[2 * entry])] += pairs[2 * entry + 1]
+        number, weight = int(pairs[2 * entry]), int(pairs[2 * entry + 1])
+        room.classes[entry], room.whole_weights[entry] = number, weight
+        totals[number] += weight
     n_present = 0
     for number in range(rules.n_classes):
-        total = room.class_totals[number]
+        total, totals[number] = totals[number], 0
         room.class_places[number] = n_present
         room.present[n_present], room.class_totals[n_present] = number, total
         n_present += total > 0
-    for entry in range(size):
-        room.classes[entry] = room.class_places[int(pairs[2 * entry])]
+    for entry in range(size if n_present < rules.n_classes else 0):
+        room.classes[entry] = room.class_places[room.classes[entry]]
     return n_present
 
 
@@ -230,13 +255,16 @@ def _write_class_leaf(
 def _partition(rules: Rules, room: Room, node: Node, pairs: Pointer, target: int) -> int:
     """Copy the entries to the next level, left child first, and give the left child's size."""
     new_rows, new_pairs = shifted(room.rows, target), shifted(room.pairs, 2 * target)
-    front, back, entry = 0, node.size - 1, 0
+    front, back, entry, side = 0, node.size - 1, 0, room.sides[0]
     for _ in range(node.size):
-        side = room.sides[entry]
-        place = front + (back - front & -side)
+        place = choose(side, back, front)
         new_rows[place] = node.rows[entry]
         new_pairs[2 * place], new_pairs[2 * place + 1] = pairs[2 * entry], pairs[2 * entry + 1]
-        front, back = front + 1 - side, back - side
-        # ranger swaps a right-going row with the last unsettled one, and looks at that one next.
-        entry = entry + 1 if rules.merged else place + 1 - side
+        if rules.merged:
+            entry, following = entry + 1, room.sides[entry + 1]
+        else:
+            # ranger swaps a right-going row with the last unsettled one, and looks at that next.
+            entry = choose(side, back, front + 1)
+            following = choose(side, room.sides[back], room.sides[front + 1])
+        front, back, side = front + 1 - side, back - side, following
     return front

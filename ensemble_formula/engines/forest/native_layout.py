@@ -56,8 +56,10 @@ class Room(NamedTuple):
     rows: Pointer  # (2, capacity): each entry's row, on this level of the tree and the next
     pairs: Pointer  # (2, capacity, 2): its response and its weight
     sizes: Pointer  # entries in each node
+    neighbours: Pointer  # (capacity, 2): the ranks on either side of each split
     terms: Pointer  # (capacity, 2): weighted response and weight, for the node in hand
     classes: Pointer  # (capacity,): each entry's place in `present`
+    whole_weights: Pointer  # (capacity,): integers, since sums of them in memory are faster
     present: Pointer  # the classes that the node holds
     class_totals: Pointer  # the weight of each of them
     class_places: Pointer  # the inverse of `present`
@@ -68,7 +70,8 @@ class Room(NamedTuple):
     sides: Pointer  # (capacity,): 1 where the best split so far sends an entry right
     words: Pointer  # a bitmap of ranks
     word_starts: Pointer
-    tally: Pointer  # sums by slot; all zeros between uses
+    tally: Pointer  # (slots, 2): sums of `terms`; all zeros between uses, as is the next
+    class_tally: Pointer  # (blocks of slots, classes, slots in a block): sums of `whole_weights`
     left_sums: Pointer
     left_weights: Pointer
     cuts: Pointer  # (random_splits,)

@@ -22,11 +22,12 @@ from .native_vectors import (
     running_sums,
     smallest,
     store,
+    take_whole_numbers,
     where,
 )
 
 SLOTS_PER_ENTRY = 2
-PREFETCH_DISTANCE = 24
+PREFETCH_DISTANCE = 48
 NO_SCORE = -1.0
 _FEW_ENTRIES = 64
 _ABOVE_ALL = 2**31 - 1
@@ -44,8 +45,10 @@ class Node(NamedTuple):
 class Split(NamedTuple):
     score: float
     variable: int
-    threshold: float
     missing_right: int
+    below: int  # the ranks on either side of the cut
+    above: int
+    threshold: float  # if drawn at random
 
 
 @step
@@ -100,12 +103,7 @@ def best_split(
                 else:
                     missing_right = trial
                     below, above = _take_sides(room, keys, node.size, cut)
-    if not rules.random_splits:
-        values = shifted(table.values, table.value_starts[winner])
-        threshold = (values[below] + values[above]) / 2
-        if not values[below] <= threshold < values[above]:
-            threshold = values[below]
-    return Split(best, winner, threshold, missing_right)
+    return Split(best, winner, missing_right, below, above, threshold)
 
 
 @step
@@ -245,23 +243,21 @@ def _best_variance_cut(
 def _best_gini_cut(
     rules: Rules, room: Room, node: Node, width: int, first: int, last: int
 ) -> tuple[float, int]:
-    # The tally is laid out (block of slots, class, slot in the block).
     for entry in range(node.size):
         slot = room.slots[entry]
         place = (slot & -DOUBLES) * node.n_present + room.classes[entry] * DOUBLES
-        room.tally[place + (slot & (DOUBLES - 1))] += room.terms[2 * entry + 1]
+        room.class_tally[place + (slot & (DOUBLES - 1))] += room.whole_weights[entry]
     # The last lane of each class's block carries its sum into the next block.
     carried = room.left_sums
     for place in range(node.n_present):
         store(carried, place * DOUBLES, 0.0)
     best, best_cuts = filled(NO_SCORE), filled(0.0)
     for start in range(0, width, DOUBLES):
-        block = shifted(room.tally, start * node.n_present)
+        block = shifted(room.class_tally, start * node.n_present)
         left_weight = left_squares = right_squares = filled(0.0)
         for place in range(node.n_present):
             at = place * DOUBLES
-            left = running_sums(load(block, at)) + carried[at + DOUBLES - 1]
-            store(block, at, 0.0)
+            left = running_sums(take_whole_numbers(block, at)) + carried[at + DOUBLES - 1]
             store(carried, at, left)
             right = filled(room.class_totals[place]) - left
             class_weight = rules.class_weights[room.present[place]]

@@ -17,7 +17,7 @@ Vector: TypeAlias = Any
 
 DOUBLES = 8
 INTEGERS = 16
-SLACK = 64
+SLACK = 128
 
 
 class _VectorType(types.Type):
@@ -97,6 +97,23 @@ def load(typing: Any, pointer: Any, offset: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_at(builder, arguments[0], arguments[1], vector.native), align=4)
+
+    return vector(pointer, types.int64), build
+
+
+@intrinsic
+def take_whole_numbers(typing: Any, pointer: Any, offset: Any) -> Any:
+    """Read 64-bit integers below 2**52 as doubles, and leave zeros in their place."""
+    vector = _vector_of(types.float64)
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        integers = ir.VectorType(ir.IntType(64), DOUBLES)
+        place = _at(builder, arguments[0], arguments[1], integers)
+        # Few machines convert such vectors directly, but any can put them in a mantissa.
+        offsets = vector.native([2.0**52] * DOUBLES)
+        raised = builder.or_(builder.load(place, align=8), builder.bitcast(offsets, integers))
+        builder.store(integers(None), place, align=8)
+        return builder.fsub(builder.bitcast(raised, vector.native), offsets)
 
     return vector(pointer, types.int64), build
 
