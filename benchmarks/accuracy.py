@@ -9,6 +9,7 @@ import json
 import os
 import subprocess
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -60,8 +61,6 @@ def ours(table: pd.DataFrame, folds: np.ndarray, threads: int) -> dict[str, Any]
 
 def _with_gaps_of(fit: Any, whole: Any) -> Any:
     """Score every row, even one whose kind of gap the training folds happened to lack."""
-    from dataclasses import replace
-
     gaps = whole.sample().learned_missing
     members = {
         name: replace(member, sample=replace(member.sample, learned_missing=gaps))
@@ -91,6 +90,7 @@ def score(source: Source, cache: Path, threads: int) -> dict[str, Any]:
         "ratio": error / peer_error,
         "coverage": own.get("covered", np.nan) / len(response),
         "scored": len(response),
+        "CPU s": own["cpu"],
         "CPU ratio": own["cpu"] / theirs["cpu"],
         "wall ratio": own["wall"] / theirs["wall"],
     }
@@ -101,7 +101,11 @@ def report(half: str, results: pd.DataFrame) -> None:
     print(f"\n## The {half} half\n\n| {' | '.join(shown)} |\n{'|---' * shown.shape[1]}|")
     for row in shown.itertuples(index=False):
         cells = [
-            f"{each:.4g}".replace("nan", "") if isinstance(each, float) else str(each)
+            np.format_float_positional(
+                each, 4 if each > 1 else 3, fractional=False, trim="-"
+            ).replace("nan", "")
+            if isinstance(each, float)
+            else str(each)
             for each in row
         ]
         print(f"| {' | '.join(cells)} |")

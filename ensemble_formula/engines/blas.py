@@ -31,6 +31,7 @@ def one_thread() -> Iterator[None]:
     with _lock:
         if not _holders:
             _limit = _pools().limit(limits=1)
+            _give_up_control()
         _holders += 1
     try:
         yield
@@ -39,6 +40,13 @@ def one_thread() -> Iterator[None]:
             _holders -= 1
             if not _holders:
                 _limit.restore_original_limits()
+                _give_up_control()
+
+
+def _give_up_control() -> None:
+    """threadpoolctl 3.8 heeds only the thread that last set a limit, until it leaves a `with`."""
+    with _pools().limit(limits=None):
+        pass
 
 
 @cache

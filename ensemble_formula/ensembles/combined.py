@@ -24,7 +24,7 @@ from .folds import Folds, random_folds
 from .held_out import HeldOut, as_columns, complete_rows
 from .importance import sensitivity
 from .members import joint_design
-from .methods import SUPPLIED, Combining, even_combiner, learn_combiner
+from .methods import Combining, even_combiner, learn_combiner
 from .metrics import Floats, Positions
 from .stacker import Stacker, fit_stacker
 
@@ -307,7 +307,7 @@ class EnsembleFit(Fit):
         return pd.DataFrame({"fit": fit, "lwr": fit - margins, "upr": fit + margins})
 
     def _statistics(self) -> dict[str, Any]:
-        method = self.spec.method if isinstance(self.spec.method, str) else SUPPLIED
+        method = self.spec.method if isinstance(self.spec.method, str) else "supplied"
         statistics = {"method": method, "members": len(self.members)}
         if (found := self.assessment) is None:
             return statistics

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from copy import copy
 from typing import Any
 
 import numpy as np
@@ -21,8 +20,6 @@ from .information import CRITERIA
 
 # These learn nothing from held-out rows.
 FIXED_METHODS = ("equal", "median", *CRITERIA)
-# What a saved model keeps of a metric function.
-SUPPLIED = "supplied"
 _NAMES = ("auto", "median", *weighting.WEIGHERS, *CRITERIA)
 _ONLY_FOR = {"numbers": ("rmse", "mse", "mae"), "classes": ("log_loss", "brier")}
 
@@ -39,7 +36,7 @@ class Combining(Spec):
         super().__post_init__()
         if self.stacks:
             self._settle(method=Formula.parse(str(self.method)).text)
-        elif not callable(self.method) and self.method != SUPPLIED:
+        elif not callable(self.method):
             check_choice("method", self.method, _NAMES)
         if self.learner is not None and not isinstance(self.learner, Spec):
             raise EnsembleFormulaError(
@@ -71,15 +68,6 @@ class Combining(Spec):
         spec = super().seeded(stream)
         return spec if self.learner is None else spec.replace(learner=self.learner.seeded(stream))
 
-    def before_saving(self) -> Any:
-        """A metric function is not needed to predict, and functions are never saved."""
-        spec = copy(self)
-        spec._settle(method=SUPPLIED if callable(self.method) else self.method)
-        return spec
-
-    def options(self) -> dict[str, Any]:
-        return super().options() | ({"method": SUPPLIED} if callable(self.method) else {})
-
     def check_suits(self, classes: bool) -> None:
         kind, other = ("classes", "numbers") if classes else ("numbers", "classes")
         if self.method in _ONLY_FOR[other]:
@@ -93,8 +81,6 @@ def learn_combiner(method: Method, held_out: HeldOut) -> Combiner:
     """For the methods that need held-out predictions and nothing more."""
     if callable(method):
         return Weighted(weighting.inverse_error(weighting.supplied_metric(method), held_out))
-    if method == SUPPLIED:
-        raise EnsembleFormulaError("Functions are never saved. Pass the metric again as method=.")
     if method == "auto":
         return fit_auto(held_out)
     return Weighted(weighting.WEIGHERS[method](held_out))

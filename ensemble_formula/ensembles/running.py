@@ -16,7 +16,9 @@ def run_fits(
 ) -> Iterator[Result]:
     """Like `run_tasks`. The function may run in another process, so it must return all it finds."""
     alone = partial(_with_one_blas_thread, function)
-    return run_tasks(alone, tasks, threads=threads, label=label, portable=True)
+    # Here too, since a limit that the user set in this thread can be changed from no other.
+    with blas.one_thread():
+        yield from run_tasks(alone, tasks, threads=threads, label=label, portable=True)
 
 
 def _with_one_blas_thread(function: Callable[[Task], Result], task: Task) -> Result:

@@ -173,7 +173,7 @@ def test_a_level_that_the_rows_cannot_support_is_unbounded():
     assert np.isinf(fit.predict(TRAIN, interval="prediction", level=0.96)["upr"]).all()
 
 
-@pytest.mark.parametrize("method", ["auto", "y ~ lm + z", metrics.median_absolute_error])
+@pytest.mark.parametrize("method", ["auto", "y ~ lm + z"])
 def test_a_saved_ensemble_reports_the_same_without_its_rows(method, tmp_path):
     table = TRAIN.assign(junk=TRAIN.junk.mask(TRAIN.junk > 1))
     fit = ef.ensemble("y ~ .", table, method=method, folds=3, groups=np.arange(200) // 2)

@@ -91,7 +91,7 @@ def with_sizes_mended(text):
 
 def forged(entries, draw):
     """One part changed, to be given new checksums, so that the checks behind them are reached."""
-    name = draw.choice([name for name in entries if name != "manifest.json"])
+    name = draw.choice([name for name in entries if name != "manifest.json" and entries[name]])
     content = entries[name]
     if name == "model.json":
         model = json.loads(content)
@@ -148,7 +148,7 @@ def test_accidental_damage_is_refused_or_harmless(saved, tmp_path):
 
 def test_forged_files_never_end_the_process(saved, tmp_path):
     for source in saved.values():
-        counts = fuzz_forgeries(source, tmp_path / "forged", 100)
+        counts = fuzz_forgeries(source, tmp_path / "forged", 200)
         assert min(counts["refused"], counts["loaded"]) > 5
 
 

@@ -10,6 +10,7 @@ import pytest
 import skops.io
 from sklearn import (
     calibration,
+    cluster,
     cross_decomposition,
     ensemble,
     gaussian_process,
@@ -46,6 +47,8 @@ WITHOUT_ROWS = [
     linear_model.RANSACRegressor(),
     linear_model.RidgeCV(store_cv_results=True),
     make_pipeline(preprocessing.StandardScaler(), linear_model.LassoCV(cv=2)),
+    make_pipeline(cluster.FeatureAgglomeration(), linear_model.TweedieRegressor()),
+    make_pipeline(cluster.KMeans(3), linear_model.Ridge()),
     neural_network.MLPRegressor(hidden_layer_sizes=[3], max_iter=5),
     tree.DecisionTreeClassifier(),
 ]
@@ -54,6 +57,7 @@ WITH_ROWS = [
     kernel_ridge.KernelRidge(),
     make_pipeline(kernel_approximation.Nystroem(n_components=9), linear_model.Ridge()),
     make_pipeline(preprocessing.StandardScaler(), neighbors.KNeighborsClassifier()),
+    make_pipeline(preprocessing.QuantileTransformer(), linear_model.Ridge()),
     neighbors.KNeighborsRegressor(algorithm="ball_tree", p=3),
     svm.SVC(),
     svm.SVR(),

@@ -67,7 +67,7 @@ def test_a_cluster_gives_what_one_machine_gives(client, name):
 
 def test_a_cluster_of_one_thread_works_too():
     with (
-        LocalCluster(n_workers=1, processes=False, **OPTIONS) as cluster,
+        LocalCluster(n_workers=1, **OPTIONS) as cluster,
         Client(cluster, set_as_default=False) as client,
         joblib.parallel_config(backend="dask", client=client),
     ):

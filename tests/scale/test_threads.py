@@ -1,10 +1,11 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from pandas.testing import assert_frame_equal
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import ensemble_formula as ef
 from ensemble_formula import parallel, rng
+from ensemble_formula.engines import blas
 from tests.every_model import SPECS, example_table
 
 TABLE, NEW = example_table(), example_table(20, seed=2)
@@ -33,5 +34,18 @@ def test_members_within_folds_get_one_thread_each():
             seen.append((parallel.thread_count(), *blas_threads()))
             return super().fit_training(training)
 
-    ef.cross_validate(Watched("y ~ x"), example_table(20_000), folds=4, num_threads=4)
+    with threadpool_limits(2, "blas"):
+        ef.cross_validate(Watched("y ~ x"), example_table(20_000), folds=4, num_threads=4)
+        assert blas_threads() == {2}
     assert seen == [(1, 1)] * 4
+
+
+def test_the_limit_can_be_lifted_by_another_thread_than_set_it():
+    before, first, second = blas_threads(), blas.one_thread(), blas.one_thread()
+    with ThreadPoolExecutor(1) as other:
+        first.__enter__()
+        other.submit(second.__enter__).result()
+        first.__exit__(None, None, None)
+        assert blas_threads() == {1}
+        other.submit(second.__exit__, None, None, None).result()
+        assert blas_threads() == before

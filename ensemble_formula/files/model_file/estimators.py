@@ -24,7 +24,7 @@ from .archive import Damage
 # Attributes that hold training rows, without which the estimator cannot predict.
 _NEEDED_ROWS = (
     "_fit_X", "support_vectors_", "X_fit_", "X_train_", "X_", "X_thresholds_",
-    "component_indices_",
+    "component_indices_", "quantiles_",
 )  # fmt: skip
 # Attributes with a value for each training row, which prediction never reads.
 _SPARE_ROWS = (
@@ -45,11 +45,15 @@ _SPLITTERS = (
 _TRUSTED = (
     "functools.partial",
     "numpy.dtype",
+    "numpy.mean",
+    "sklearn._loss.loss.HalfTweedieLoss",
+    "sklearn._loss.loss.HalfTweedieLossIdentity",
     "sklearn.calibration._CalibratedClassifier",
     "sklearn.calibration._SigmoidCalibration",
     "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
     "sklearn.feature_selection._univariate_selection.f_classif",
     "sklearn.feature_selection._univariate_selection.f_regression",
+    "sklearn.gaussian_process._gpc._BinaryGaussianProcessClassifierLaplace",
     "sklearn.metrics._classification.accuracy_score",
     "sklearn.metrics._classification.log_loss",
     "sklearn.metrics._regression.mean_absolute_error",
@@ -133,9 +137,11 @@ def _strip(part: Any, keep_data: bool) -> None:
         return
     if any(name in state for name in _NEEDED_ROWS):
         raise EnsembleFormulaError(
-            f"{type(part).__name__} predicts from its training rows, so the file would hold them. "
+            f"{type(part).__name__} works from its training rows, so the file would hold them. "
             "If that is acceptable, save with keep_data=True."
         )
+    if _is_a(part, "FeatureAgglomeration"):
+        return  # Its labels_ are of columns.
     for name in state.keys() & _SPARE_ROWS:
         state[name] = None
     if state.get("store_cv_results"):
