@@ -26,6 +26,8 @@ OURS = "ours"
 SECONDS_PER_STAGE = 3.0
 MOST_REPEATS = 200
 NOT_INSTALLED = 3
+# A line that a contender prints after this is shown below the table.
+NOTE = "note: "
 
 Tables = dict[str, pd.DataFrame]
 Clock = Callable[[str, Callable[[], Any]], Any]
@@ -36,20 +38,21 @@ Contender = Callable[[Tables, Clock], object] | str
 class Case:
     """`tables(scale)` makes the data: scale 1 is full size, and less is for trying a case out.
 
-    `targets` maps (stage, peer) to the ratio wanted, where that is not the usual 2.
+    `targets` maps (stage, peer) to the ratio wanted, or to None for no target; the usual one is 2.
     """
 
     name: str
     tables: Callable[[float], Tables]
     ours: Contender
     peers: dict[str, Contender]
-    targets: dict[tuple[str, str], float] = field(default_factory=dict)
+    targets: dict[tuple[str, str], float | None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Measurement:
     seconds: dict[str, float]
     peak_gib: float
+    notes: list[str]
 
 
 def measure(area: str, case: Case, scale: float) -> dict[str, Measurement | None]:
@@ -81,7 +84,8 @@ def _run(area: str, case: Case, who: str, contender: Contender, folder: Path) ->
         raise RuntimeError(f"{case.name}, {who}:\n{done.stderr}")
     result = json.loads((folder / "result.json").read_text())
     peak = next(line for line in result["status"] if line.startswith("VmHWM"))
-    return Measurement(result["seconds"], int(peak.split()[1]) / 2**20)
+    notes = [line.removeprefix(NOTE) for line in done.stdout.splitlines() if line.startswith(NOTE)]
+    return Measurement(result["seconds"], int(peak.split()[1]) / 2**20, notes)
 
 
 def _write_tables(tables: Tables, folder: Path) -> None:

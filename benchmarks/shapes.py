@@ -12,3 +12,7 @@ def flights(scale: float = 1.0) -> Tables:
         name: part.head(round(len(part) * scale))
         for name, part in zip(("train", "valid", "test"), parts, strict=True)
     }
+
+
+def some_flights(scale: float, rows: int) -> Tables:
+    return {"train": flights()["train"].sample(max(round(rows * scale), 50), random_state=1)}

@@ -1,12 +1,13 @@
 """Cross-validated ensembles beside SuperLearner and scikit-learn's stacking."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import ensemble_formula as ef
 
 from ..harness import Case, Clock, Tables
-from ..shapes import flights
+from ..shapes import some_flights
 
 SUPERLEARNER = f"""
 source("{Path(__file__).parents[1] / "superlearner.R"}")
@@ -15,17 +16,20 @@ clock("fit", super_learner(train$arr_delay, x))
 """
 
 
-def some_flights(scale: float, rows: int) -> Tables:
-    return {"train": flights()["train"].sample(max(round(rows * scale), 50), random_state=1)}
-
-
 def three_members(tables: Tables, clock: Clock) -> None:
     members = [ef.Lm(), ef.Ranger(), ef.LightGBM()]
+    ef.ensemble("arr_delay ~ .", tables["train"].head(50), members)  # Loads the libraries.
     clock("fit", lambda: ef.ensemble("arr_delay ~ .", tables["train"], members))
 
 
 def default_members(tables: Tables, clock: Clock) -> None:
-    clock("fit", lambda: ef.ensemble("arr_delay ~ .", tables["train"]))
+    train = tables["train"]
+    ef.ensemble("arr_delay ~ .", train.head(50))
+    fit = clock("fit", lambda: ef.ensemble("arr_delay ~ .", train))
+    clock("predict one row", partial(fit.predict, train.head(1)))
+    # A copy has not yet worked out, and kept, what these report.
+    clock("summary", lambda: str(replace(fit).summary()))
+    clock("importance", lambda: replace(fit).importance())
 
 
 def scikit_learn(tables: Tables, clock: Clock) -> None:
@@ -52,13 +56,12 @@ CASES = [
         {("fit", "SuperLearner"): 15, ("fit", "scikit-learn"): 15},
     ),
     *(
-        # Six members against SuperLearner's three, so the aim is only to take no longer.
+        # Six members against SuperLearner's three.
         Case(
             f"default ensemble, {rows:,} rows",
             partial(some_flights, rows=rows),
             default_members,
             {"SuperLearner": SUPERLEARNER},
-            {("fit", "SuperLearner"): 1},
         )
         for rows in (50, 500, 5_000)
     ),
