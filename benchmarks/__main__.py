@@ -1,10 +1,13 @@
 """Print Markdown tables of our times beside the peers'. Run it with nothing else running."""
 
 import argparse
+import compileall
 import pkgutil
 from collections.abc import Iterator
 from dataclasses import replace
 from importlib import import_module
+
+import ensemble_formula as ef
 
 from . import cases
 from .harness import OURS, Case, Measurement, measure
@@ -50,6 +53,8 @@ def main() -> None:
     parser.add_argument("--alone", action="store_true", help="leave out the peers, while tuning")
     arguments = parser.parse_args()
 
+    # pip has done this for the peers, and an editable install leaves it undone.
+    compileall.compile_dir(ef.__path__[0], quiet=1)
     for area in arguments.areas or areas:
         module, notes = import_module(f"{cases.__name__}.{area}"), []
         print(f"\n### {area}\n\n| {' | '.join(HEADER)} |\n{'|---' * len(HEADER)}|")

@@ -23,8 +23,8 @@ from typing import Any
 import pandas as pd
 
 OURS = "ours"
-SECONDS_PER_STAGE = 3.0
-MOST_REPEATS = 200
+SECONDS_PER_STAGE = 2.0
+MOST_REPEATS = 2000
 NOT_INSTALLED = 3
 # A line that a contender prints after this is shown below the table.
 NOTE = "note: "

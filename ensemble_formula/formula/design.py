@@ -18,7 +18,7 @@ from .expressions import Evaluator
 from .features import feature_columns, list_features
 from .formula import Formula
 from .parser import parse_expression
-from .tables import Column, TableReader, as_table, conform
+from .tables import Column, TableReader, as_table, conform, read_array
 from .variables import Feature, Term, Variable
 from .vectors import (
     Array,
@@ -97,13 +97,14 @@ class Design:
         rows = as_table(table)
         wanted = (self.columns if predictors else {}) | (self.response_columns if response else {})
         evaluator = self._evaluator(rows, wanted)
+        ready = _conform_columns(evaluator.reader, wanted)
         values: tuple[Array, ...] = ()
         outcome = offset = None
         if response and self.response is not None:
-            outcome = np.array(_replay(self.response, evaluator))
+            outcome = np.array(_replay(self.response, evaluator, ready))
         if predictors:
-            values = tuple([_replay(variable, evaluator) for variable in self.variables])
-            offset = total_offset([_replay(variable, evaluator) for variable in self.offsets])
+            values = tuple([_replay(variable, evaluator, ready) for variable in self.variables])
+            offset = total_offset([_replay(variable, evaluator, ready) for variable in self.offsets])
         return Frame(self, rows, np.arange(len(rows), dtype=np.int64), values, outcome, offset)
 
     def _evaluator(self, table: pd.DataFrame, wanted: dict[str, Column]) -> Evaluator:
@@ -119,12 +120,25 @@ class Design:
                 f"The data has no column{'s' * (len(absent) > 1)} {listing(absent)}, which the "
                 f"model needs.{did_you_mean(absent[0], spare)}"
             )
-        for name, column in wanted.items():
-            reader.vectors[name] = conform(reader.read(name), column, name)
         return Evaluator(reader, wanted, self.functions or None, self.memories)
 
 
-def _replay(variable: Variable, evaluator: Evaluator) -> Array:
+def _conform_columns(reader: TableReader, wanted: dict[str, Column]) -> dict[str | None, Floats]:
+    """Read columns as in training. Gives the floats that need no reading, for wide tables' sake."""
+    ready: dict[str | None, Floats] = {}
+    for name, column in wanted.items():
+        array = reader.array(name)
+        is_plain = column.kind == "number" and column.levels is None and not column.whole
+        if is_plain and type(array) is np.ndarray and array.dtype == np.float64:
+            ready[name] = array
+        else:
+            reader.vectors[name] = conform(read_array(array, name), column, name)
+    return ready
+
+
+def _replay(variable: Variable, evaluator: Evaluator, ready: dict[str | None, Floats]) -> Array:
+    if variable.column in ready and variable.levels is None:
+        return ready[variable.column]
     if variable.column is not None:
         vector = evaluator.reader.read(variable.column)
     else:

@@ -29,6 +29,7 @@ NARROW = 64
 _NODE_ARRAYS = ("links", "thresholds", "leaf_values", "leaf_codes", "leaf_responses")
 _ROWS_PER_TASK = 32_768
 _WALKS_PER_CALL = 2**17
+_TREES_WORTH_A_COPY = 8
 _WALKS_WORTH_A_THREAD = 2**15
 
 
@@ -200,6 +201,7 @@ class Forest:
             read_only(self.thresholds),
             read_only(self.split_starts),
             variable_bits(self.n_variables),
+            bool(np.bitwise_or.reduce(self.links) & MISSING_RIGHT),
             read_only(self.leaf_values),
             read_only(np.empty(0, np.uint16) if self.leaf_codes is None else self.leaf_codes),
             self.leaf_codes is not None,
@@ -227,15 +229,20 @@ class Forest:
         """Call `visit(first tree, rows, leaves)` on blocks. Each row meets its trees in order."""
         from .native_walking import find_leaves
 
-        matrix, trees = as_matrix(x), self.native
+        trees = self.native
+        whole = None if n_trees >= _TREES_WORTH_A_COPY and x.shape[1] <= NARROW else as_matrix(x)
 
         def walk(span: range) -> None:
             rows = np.arange(span.start, span.stop, dtype=np.int32)
+            matrix, places = whole, rows
+            if matrix is None:
+                matrix = as_matrix(np.ascontiguousarray(x[span.start : span.stop]))
+                places = rows - np.int32(span.start)
             at_once = max(_WALKS_PER_CALL // len(rows), 1)
             for first in range(0, n_trees, at_once):
                 stop_if_abandoned()
                 leaves = np.empty((min(at_once, n_trees - first), len(rows)), np.int32)
-                find_leaves(trees, first, matrix, rows, leaves)
+                find_leaves(trees, first, matrix, places, leaves)
                 visit(first, rows, leaves)
 
         workers = 1 if len(x) * n_trees < _WALKS_WORTH_A_THREAD else thread_count(threads)
@@ -307,6 +314,6 @@ def as_matrix(x: Reals) -> "Matrix":
     from .native_layout import Matrix
 
     x = np.asarray(x, dtype=np.float64)
-    if x.flags.f_contiguous:
+    if x.flags.f_contiguous and not x.flags.c_contiguous:
         return Matrix(read_only(x.T).reshape(-1), 1, len(x))
     return Matrix(read_only(x).reshape(-1), x.shape[1], 1)

@@ -103,6 +103,7 @@ class Trees(NamedTuple):
     thresholds: Pointer
     split_starts: Pointer
     variable_bits: int
+    any_missing_right: bool
     leaf_values: Pointer
     leaf_codes: Pointer  # read only if `coded`
     coded: bool

@@ -1,5 +1,7 @@
 """Sending rows down grown trees. `Forest` describes how the trees are stored."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -23,8 +25,20 @@ Integers = NDArray[np.int32]
 Reals = NDArray[np.float64]
 
 # Rows that go down a tree together, so that their waits for memory overlap.
-_LANE_BITS = 7
-_LANES = 1 << _LANE_BITS
+_LANES = 128
+
+
+class _Tree(NamedTuple):
+    links: Pointer
+    thresholds: Pointer
+    variable_bits: int
+
+
+class _Lanes(NamedTuple):
+    cells: Pointer
+    offsets: Pointer  # of each lane's row in `cells`
+    size: int
+    start: int  # the first lane's place among the rows to walk
 
 
 @step
@@ -44,36 +58,64 @@ def _walk(
         for index in range(count):
             leaves[index] = 0
         return
-    links, thresholds = shifted(trees.links, first), shifted(trees.thresholds, first)
-    variable_mask, child_shift = (1 << trees.variable_bits) - 1, FLAG_BITS + trees.variable_bits
-    # A walker is the split that a row has reached, above the row's lane.
-    walkers, offsets = local_integers(_LANES), local_integers(_LANES)
+    own = _Tree(shifted(trees.links, first), shifted(trees.thresholds, first), trees.variable_bits)
+    offsets = local_integers(_LANES)
     for start in range(0, count, _LANES):
-        active, found = min(_LANES, count - start), shifted(leaves, start)
-        for lane in range(active):
-            walkers[lane], offsets[lane] = lane, rows[start + lane] * x.row_step
+        size, found = min(_LANES, count - start), shifted(leaves, start)
+        for lane in range(size):
+            offsets[lane] = rows[start + lane] * x.row_step
             if x.column_step == 1 and x.row_step <= NARROW:
                 for cell in range(0, x.row_step + 7, 8):
                     prefetch(x.cells, offsets[lane] + cell)
-        while active:
-            kept = 0
-            for place in range(active):
-                split, lane = walkers[place] >> _LANE_BITS, walkers[place] & _LANES - 1
-                link = np.int64(links[split])
-                variable, offset = link >> FLAG_BITS & variable_mask, offsets[lane]
-                value = x.cells[offset + variable * x.column_step]
-                if replaced is not None:
-                    value = choose(variable == replaced, stand_ins[start + lane], value)
-                side = np.int64(value > thresholds[split])
-                if value != value:
-                    side = np.int64(link & MISSING_RIGHT != 0)
-                following = (link >> child_shift) + (side & link)
-                prefetch(links, following)
-                prefetch(thresholds, following)
-                found[lane] = 2 * split + 1 + side - following
-                walkers[kept] = following << _LANE_BITS | lane
-                kept += int(link >> side & 1)
-            active = kept
+        lanes = _Lanes(x.cells, offsets, size, start)
+        # The usual case gets a loop of its own, in which the constants save a fifth of the work.
+        if x.column_step == 1 and not trees.any_missing_right:
+            _descend(own, lanes, 1, False, replaced, stand_ins, found)
+        else:
+            _descend(own, lanes, x.column_step, True, replaced, stand_ins, found)
+        for lane in range(size):
+            link = np.int64(own.links[found[lane] >> 1])
+            found[lane] += 1 - _splits_before_child(own, link, found[lane] & 1)
+
+
+@step
+def _descend(
+    tree: _Tree,
+    lanes: _Lanes,
+    column_step: int,
+    any_missing_right: bool,
+    replaced: int | None,
+    stand_ins: Pointer,
+    found: Pointer,
+) -> None:
+    """Fill `found` with twice each lane's last split, plus the side that it took there."""
+    splits, walking, active = local_integers(_LANES), local_integers(_LANES), lanes.size
+    for lane in range(active):
+        splits[lane], walking[lane] = 0, lane
+    while active:
+        kept = 0
+        for place in range(active):
+            split, lane = splits[place], walking[place]
+            link = np.int64(tree.links[split])
+            variable = link >> FLAG_BITS & (1 << tree.variable_bits) - 1
+            value = lanes.cells[lanes.offsets[lane] + variable * column_step]
+            if replaced is not None:
+                value = choose(variable == replaced, stand_ins[lanes.start + lane], value)
+            side = np.int64(value > tree.thresholds[split])
+            if any_missing_right and value != value:
+                side = np.int64(link & MISSING_RIGHT != 0)
+            following = _splits_before_child(tree, link, side)
+            prefetch(tree.links, following)
+            prefetch(tree.thresholds, following)
+            found[lane] = 2 * split + side
+            splits[kept], walking[kept] = following, lane
+            kept += int(link >> side & 1)
+        active = kept
+
+
+@step
+def _splits_before_child(tree: _Tree, link: Any, side: Any) -> int:
+    return (link >> (FLAG_BITS + tree.variable_bits)) + (side & link)
 
 
 @step
