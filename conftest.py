@@ -7,6 +7,9 @@ from hypothesis import settings
 
 import ensemble_formula as ef
 
+# Importing it to look for docstring examples would run the whole analysis.
+collect_ignore = ["ensemble_formula/demo/flights.py"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 

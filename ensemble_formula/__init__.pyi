@@ -19,12 +19,11 @@ from .files.saving import load as load
 from .files.saving import save as save
 from .files.tables import read_table as read_table
 from .formula import model_matrix as model_matrix
-from .models.base import Fit as Fit
-from .models.base import Spec as Spec
 from .models.effects import partial_dependence as partial_dependence
 from .models.effects import plot_decision_regions as plot_decision_regions
 from .models.estimators import FormulaClassifier as FormulaClassifier
 from .models.estimators import FormulaRegressor as FormulaRegressor
+from .models.fit import Fit as Fit
 from .models.lightgbm import LightGBM as LightGBM
 from .models.lightgbm import lightgbm as lightgbm
 from .models.linear.anova import anova as anova
@@ -38,6 +37,7 @@ from .models.ranger import Ranger as Ranger
 from .models.ranger import ranger as ranger
 from .models.regression_table import regression_table as regression_table
 from .models.sklearn import Sklearn as Sklearn
+from .models.spec import Spec as Spec
 from .models.tree import Tree as Tree
 from .models.tree import tree as tree
 from .rng import runif as runif

@@ -46,6 +46,12 @@ def check_flag(name: str, value: object) -> bool:
     return bool(value)
 
 
+def print_settings(digits: int | None, scipen: int, usual_digits: int = 4) -> tuple[int, int]:
+    """A summary's checked `digits` and `scipen`."""
+    checked = usual_digits if digits is None else check_count("digits", digits, most=22)
+    return checked, check_count("scipen", scipen, least=-9, most=9999)
+
+
 def check_arguments(owner: str, given: Iterable[str], known: Collection[str]) -> None:
     for name in given:
         if name not in known:

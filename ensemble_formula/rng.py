@@ -15,11 +15,15 @@ _WORD_TO_UNIT = 2.3283064365386963e-10
 _SMALLEST_UNIT = 0.5 * 2.328306437080797e-10
 
 
+def check_seed(seed: object) -> int:
+    return check_count("seed", seed, -LARGEST_SEED, LARGEST_SEED)
+
+
 class Stream:
     """The numbers that R gives after `set.seed(seed)`."""
 
     def __init__(self, seed: int) -> None:
-        state = check_count("seed", seed, -LARGEST_SEED, LARGEST_SEED)
+        state = check_seed(seed)
         scrambled = [state := (69069 * state + 1) % 2**32 for _ in range(51 + 624)]
         self._twister = np.random.MT19937(0)
         self._twister.state = {

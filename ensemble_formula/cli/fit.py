@@ -15,7 +15,7 @@ from ..errors import EnsembleFormulaError
 from ..files.tables import TableFile
 from ..formula import Formula
 from ..formula.syntax import data_names
-from ..models.base import Spec
+from ..models.spec import Spec
 from .arguments import MODELS
 from .scheduler import on_cluster
 from .shared import (

@@ -15,7 +15,7 @@ from ..files.saving import load
 from ..files.tables import Part
 from ..files.writing import output_format, write_file, write_stream
 from ..formula import Column
-from ..models.base import Fit
+from ..models.fit import Fit
 from .shared import binary_output, check_outputs, columns_in, counted, note, open_data
 
 _PREDICTION = "prediction"

@@ -18,7 +18,7 @@ def on_cluster(address: str) -> Iterator[int]:
         from distributed import Client
     except ImportError:
         raise EnsembleFormulaError(
-            "--scheduler needs Dask. Install it with: pip install 'ensemble_formula[cluster]'"
+            "--scheduler needs Dask. Install it with: pip install distributed"
         ) from None
     from joblib import parallel_config
 

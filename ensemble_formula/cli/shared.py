@@ -18,7 +18,7 @@ from ..files.writing import as_json
 from ..formula import evaluate, quote
 from ..formula.parser import parse_expression
 from ..formula.syntax import data_names
-from ..models.base import Fit
+from ..models.fit import Fit
 
 _READING_OPTIONS = ("format", "sep", "dec", "encoding", "skip", "header", "nrows", "sheet")
 

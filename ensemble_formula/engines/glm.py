@@ -13,10 +13,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arrays import Floats
 from ..errors import EnsembleFormulaError
 from . import blas
 from .glm_families import Family
-from .linear import RANK_TOLERANCE, Floats, Solution, least_squares
+from .linear import RANK_TOLERANCE, Solution, least_squares
 
 # On the scale of the linear predictor, separated rows move by 0.05 to 1 at each step.
 _SEPARATING_STEP = 0.01

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .linear import Floats
+from ..arrays import Floats
 
 EPSILON = float(np.finfo(float).eps)
 

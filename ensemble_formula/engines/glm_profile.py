@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..arrays import Floats
 from ..errors import EnsembleFormulaError
 from .glm import Problem, fit_glm
-from .linear import Floats
 
 _STEPS_TO_REACH = 5
 _MOST_STEPS = 9

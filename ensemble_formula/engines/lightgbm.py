@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arrays import Floats
 from ..errors import EnsembleFormulaError
 from ..parallel import progress, stop_if_abandoned, thread_count
 
 if TYPE_CHECKING:
     import lightgbm
 
-Floats = NDArray[np.float64]
 
 # Below these sizes, waking a second thread costs more than it saves.
 _CELLS_PER_THREAD = 20_000

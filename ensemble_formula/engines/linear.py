@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arrays import Floats
 from ..memory import check_memory
 from . import blas
-
-Floats = NDArray[np.float64]
 
 RANK_TOLERANCE = 1e-7
 _TRIANGLE_COPIES = 4  # the reduced problem, its kept columns, their inverse and the covariance

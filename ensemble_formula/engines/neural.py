@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arrays import Floats
 from ..parallel import stop_if_abandoned
 
-Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 
 _NETWORKS = 4

@@ -9,12 +9,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..arrays import Floats, Positions
 from ..parallel import stop_if_abandoned
-
-Floats = NDArray[np.float64]
-Positions = NDArray[np.int64]
 
 _SWEEPS = 6
 _SWEEPS_FOR_CLASSES = 10

@@ -12,13 +12,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from .. import rng
-from ..checks import check_choice, check_count, check_flag
+from ..arrays import Floats
+from ..checks import check_choice, check_count, check_flag, print_settings
 from ..engines.forest import join
 from ..errors import EnsembleFormulaError, EnsembleFormulaWarning
-from ..models.base import Spec, record
+from ..models.records import record
+from ..models.spec import Spec
 from ..models.training import Training
 from ..models.tree import Tree
-from ..models.tree_growing import Floats, Trees, class_count
+from ..models.tree_growing import Trees, class_count
 from ..parallel import progress, run_tasks, stop_if_abandoned
 from ..render.numbers import format_number
 from ..render.summary import Summary
@@ -118,7 +120,7 @@ class _Rounds:
 
     def __init__(self, training: Training, n_classes: int, rule: str) -> None:
         self._y, self._rule = training.response, rule
-        self._start = np.ones(len(training)) if training.weights is None else training.weights
+        self._start = training.weights_or_ones
         self._rows, self._total = self._start.copy(), float(self._start.sum())
         self._votes = np.zeros((len(training), n_classes))
         self._first_cells = np.arange(len(training)) * n_classes
@@ -265,7 +267,7 @@ class AdaBoostFit(RepeatedFit):
         )
 
     def summary(self, digits: int | None = None, scipen: int = 0) -> Summary:
-        digits = 4 if digits is None else check_count("digits", digits, most=22)
+        digits, scipen = print_settings(digits, scipen)
         table = self.tidy().set_index("round").rename_axis(None)
         shown = table.head(_ROUNDS_IN_SUMMARY)
         # The row weights span many powers of ten, which a common layout would blur.

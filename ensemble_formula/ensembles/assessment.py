@@ -7,12 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..arrays import Floats
 from .combiners import Combiner, Method
 from .conformal import Calibration, calibrate
 from .folds import Folds
 from .held_out import HeldOut
 from .methods import even_combiner, learn_combiner
-from .metrics import Floats, Outcomes, all_metrics
+from .metrics import Outcomes, all_metrics
 
 RESAMPLES = 200
 _CALIBRATION_BINS = 10

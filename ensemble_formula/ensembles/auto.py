@@ -12,10 +12,11 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
+from ..arrays import Floats
 from ..engines.ridge import softmax
 from .combiners import Combiner, Weighted
 from .held_out import HeldOut
-from .metrics import SMALLEST_PROBABILITY, Floats
+from .metrics import SMALLEST_PROBABILITY
 from .weighting import nearest_to_origin, simplex
 
 # With this many rows, a member's own error counts as much again against its weight.

@@ -12,7 +12,9 @@ import pandas as pd
 from ..checks import known_arguments
 from ..errors import EnsembleFormulaError
 from ..formula import Design, Formula, as_table
-from ..models.base import Fit, Spec, brief, record
+from ..models.fit import Fit
+from ..models.records import record
+from ..models.spec import Spec, brief
 from ..models.training import RowValues, Sample, Training
 from .combined import EnsembleFit, choose_combiner, shared_estimates
 from .combiners import Method

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from numbers import Integral
 from typing import Any, ClassVar, TypeVar
 
@@ -12,17 +12,20 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from .. import rng
-from ..checks import check_choice, check_count, check_flag, check_share
+from ..arrays import Floats
+from ..checks import check_choice, check_count, check_flag, check_share, print_settings
 from ..engines.forest import Settings
 from ..errors import EnsembleFormulaError
 from ..formula import Frame
-from ..models.base import Spec, per_row, record
+from ..models.records import per_row, record
+from ..models.spec import Spec
 from ..models.training import Functions, RowValues, Training
 from ..models.tree import Tree
-from ..models.tree_growing import Floats, Trees, class_count, single_response
+from ..models.tree_growing import Trees, class_count, single_response
 from ..render.numbers import format_number
 from ..render.summary import Summary
 from ..render.tables import frame_block
+from .bagging_samples import Samples
 from .learners import (
     MOST_LEARNERS,
     FittedLearner,
@@ -40,11 +43,8 @@ from .learners import (
 from .members import blaming
 from .running import run_fits
 
-Positions = NDArray[np.int32]
 T = TypeVar("T")
 
-_DISTINCT_IN_A_BOOTSTRAP = 0.632
-_LARGEST_SAMPLE = 2**28
 _TERMS_IN_SUMMARY = 20
 
 
@@ -120,7 +120,7 @@ class Bagging(RepeatedSpec):
                 "numeric. Leave it out, or make the response a factor()."
             )
         seed = rng.draw_seed() if self.seed is None else self.seed
-        samples = _Samples(self, training, seed)
+        samples = Samples(self, training, seed)
         # The engine draws among features, which are not the terms if one has several columns.
         draws_suit = samples.draws_all_terms or len(design.features) == len(design.terms)
         if type(learner) is Tree and draws_suit:
@@ -144,7 +144,7 @@ class Bagging(RepeatedSpec):
         )
 
     def _grow_trees(
-        self, tree: Tree, training: Training, samples: _Samples
+        self, tree: Tree, training: Training, samples: Samples
     ) -> tuple[Learners, Floats | None]:
         grower, draws = tree.grower(training, self.num_threads), samples.settings
         settings = dataclasses.replace(
@@ -172,7 +172,7 @@ class Bagging(RepeatedSpec):
         return TreeLearners(groups, np.sum(gains, axis=0)), out_of_bag
 
     def _fit_learners(
-        self, learner: Spec, training: Training, samples: _Samples
+        self, learner: Spec, training: Training, samples: Samples
     ) -> tuple[Learners, Floats | None]:
         voting = self.aggregation != "average"
         stream = rng.Stream(samples.settings.seed // 2)
@@ -209,64 +209,6 @@ class Bagging(RepeatedSpec):
         return results, mean_answers(total, times) if self.coob else None
 
 
-class _Samples:
-    """Each learner's rows and terms: those that the forest engine draws for its trees."""
-
-    def __init__(self, spec: Bagging, training: Training, seed: int) -> None:
-        from ..engines.forest.sampling import make_sampler
-
-        weights = training.weights
-        n_rows = len(training) if weights is None else int(np.count_nonzero(weights))
-        whole = _DISTINCT_IN_A_BOOTSTRAP if spec.with_replacement is False else n_rows
-        size = _as_count(spec.ns or whole, n_rows)
-        with_replacement = (
-            size >= n_rows if spec.with_replacement is None else spec.with_replacement
-        )
-        if size > (most := _LARGEST_SAMPLE if with_replacement else n_rows):
-            raise EnsembleFormulaError(
-                f"ns is {size:,}, but a sample {'with' if with_replacement else 'without'} "
-                f"replacement can hold at most {most:,} rows here. Lower ns."
-            )
-        self._n_terms = len(training.frame.design.terms)
-        wanted = None if spec.max_features is None else _as_count(spec.max_features, self._n_terms)
-        if wanted is not None and wanted > self._n_terms:
-            raise EnsembleFormulaError(
-                f"max_features is {wanted}, but the formula has only {self._n_terms} terms. "
-                "Lower it."
-            )
-        self.draws_all_terms = wanted in (None, self._n_terms)
-        self.settings = Settings(
-            num_trees=spec.nbagg,
-            # Scrambled, since the trees of seeds 1 and 2 would overlap; odd, so that none repeats.
-            seed=2 * rng.Stream(seed).seed() + 1,
-            sample_size=size,
-            replace=with_replacement,
-            variables_per_tree=None if self.draws_all_terms else wanted,
-        )
-        self._sampler = make_sampler(training.response, self.settings, weights, None)
-
-    def seed_of(self, number: int) -> int:
-        """The seed with which the engine's first tree is the one of this number."""
-        return (number + 1) * self.settings.seed % 2**32
-
-    def draw(self, number: int) -> tuple[Positions, NDArray[np.bool_], Sequence[int] | None]:
-        """The rows in the order drawn, which rows are left out, and the terms if not all."""
-        from ..engines.forest.sampling import draw_pools, tree_streams
-
-        streams = tree_streams(self.settings.seed, range(number, number + 1))
-        (rows,), (counts,) = self._sampler.draw(streams)
-        if self.draws_all_terms:
-            return rows, counts == 0, None
-        return rows, counts == 0, draw_pools(streams, self.settings, self._n_terms)[0].tolist()
-
-    def term_uses(self) -> NDArray[np.int64]:
-        """How many learners were given each term."""
-        if self.draws_all_terms:
-            return np.full(self._n_terms, self.settings.num_trees)
-        drawn: Iterable[Any] = (self.draw(each)[2] for each in range(self.settings.num_trees))
-        return np.bincount(np.concatenate(list(drawn)), minlength=self._n_terms)
-
-
 @record
 class BaggingFit(RepeatedFit):
     """Fitted bagging. Without new data, `predict` uses for each row the learners that left it out.
@@ -298,7 +240,7 @@ class BaggingFit(RepeatedFit):
         return table
 
     def summary(self, digits: int | None = None, scipen: int = 0) -> Summary:
-        digits = 4 if digits is None else check_count("digits", digits, most=22)
+        digits, scipen = print_settings(digits, scipen)
         draws, table = self.draws, self.tidy().set_index("term").rename_axis(None)
         terms = draws.variables_per_tree or len(table)
         details = (
@@ -357,7 +299,7 @@ class BaggingFit(RepeatedFit):
         if self.training is None and not required:
             return {}
         training = self.rows()
-        samples = _Samples(self.spec, training, self.seed)
+        samples = Samples(self.spec, training, self.seed)
         left_out = np.array([samples.draw(number)[1] for number in range(self.spec.nbagg)])
         return {"out_of_bag": self._error_curve(training, left_out)}
 
@@ -403,7 +345,3 @@ def _count_or_share(name: str, value: object) -> float | None:
     if isinstance(value, Integral) or not isinstance(value, float | np.floating) or value > 1:
         return check_count(name, value)
     return check_share(name, value, allow_one=True)
-
-
-def _as_count(wanted: float, available: int) -> int:
-    return wanted if isinstance(wanted, int) else max(int(wanted * available + 1e-9), 1)

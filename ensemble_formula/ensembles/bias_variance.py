@@ -11,12 +11,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from .. import rng
+from ..arrays import Floats
 from ..checks import check_count, known_arguments
 from ..errors import EnsembleFormulaError
 from ..formula import as_table
-from ..models.base import Fit, Spec
+from ..models.fit import Fit
+from ..models.spec import Spec
 from ..models.training import RowValues, Training, columns_named, row_values
-from ..models.tree_growing import Floats
 from ..render.plotted import PlottedTable
 from .learners import MOST_LEARNERS, as_votes, check_spec
 from .members import blaming, check_same_response, named

@@ -11,10 +11,12 @@ import numpy as np
 import pandas as pd
 
 from .. import rng
+from ..arrays import Floats, Positions
 from ..checks import check_choice
 from ..errors import EnsembleFormulaError
 from ..formula import Design, Frame, as_table
-from ..models.base import Fit, only_if, per_row, record
+from ..models.fit import Fit
+from ..models.records import only_if, per_row, record
 from ..models.training import Training
 from ..render.summary import Summary
 from . import assessment, information, leakage
@@ -25,7 +27,6 @@ from .held_out import HeldOut, as_columns, complete_rows
 from .importance import sensitivity
 from .members import joint_design
 from .methods import Combining, even_combiner, learn_combiner
-from .metrics import Floats, Positions
 from .stacker import Stacker, fit_stacker
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .metrics import Floats
+from ..arrays import Floats
 
 Method = str | Callable[..., float]
 

@@ -7,17 +7,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from ..arrays import Floats
 from ..checks import check_flag, known_arguments
 from ..errors import EnsembleFormulaError
 from ..formula import as_table
-from ..models.base import Fit
+from ..models.fit import Fit
 from ..models.training import RowValues
 from .assessment import gap
 from .combined import shared_estimates
 from .folds import group_codes
 from .held_out import HeldOut, complete_rows, known_responses
 from .members import check_same_response, named
-from .metrics import Floats, all_metrics
+from .metrics import all_metrics
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

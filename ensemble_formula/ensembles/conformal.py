@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .metrics import Floats, Outcomes
+from ..arrays import Floats
+from .metrics import Outcomes
 
 _UNITS_PER_BIN = 100
 _MOST_BINS = 20

@@ -11,7 +11,8 @@ from .. import rng
 from ..checks import known_arguments
 from ..errors import EnsembleFormulaError
 from ..formula import as_table
-from ..models.base import Fit, Spec
+from ..models.fit import Fit
+from ..models.spec import Spec
 from ..models.training import RowValues, columns_named
 from .ensemble import Ensemble
 from .folds import group_codes, make_folds

@@ -5,10 +5,10 @@ They were chosen on the development half of benchmarks/accuracy_tables.py.
 
 import math
 
-from ..models.base import Spec
 from ..models.lightgbm import LightGBM
 from ..models.linear.lm import Lm
 from ..models.ranger import Ranger
+from ..models.spec import Spec
 from ..models.training import Training
 from .filled import Filled
 from .smooth_members import Additive, LinearTrees, Neural, Ridged, tree_sizes

@@ -11,22 +11,24 @@ import numpy as np
 import pandas as pd
 
 from .. import rng
+from ..arrays import Floats, Mask
 from ..checks import check_choice, check_count
 from ..errors import EnsembleFormulaError
 from ..formula import Formula
-from ..models.base import Fit, Spec, record
+from ..models.fit import Fit
 from ..models.ranger import Ranger
+from ..models.records import record
+from ..models.spec import Spec
 from ..models.training import RowValues, Training, columns_named, row_mask, row_weights
 from ..parallel import thread_count
 from .averaging import Average
 from .combined import EnsembleFit, choose_combiner
 from .combiners import Method
 from .default_members import default_members
-from .folds import Folds, Mask, group_codes, make_folds
+from .folds import Folds, group_codes, make_folds
 from .held_out import complete_rows
 from .members import Candidate, blaming, check_same_response, empty_estimates, named
 from .methods import Combining
-from .metrics import Floats
 from .running import run_fits
 
 # With fewer trees, too many rows are never out of bag or rest on a handful of trees.
@@ -64,7 +66,7 @@ class Ensemble(Combining):
         if self.family is not None:
             check_choice("family", self.family, ("gaussian", "binomial"))
         if self.seed is not None:
-            self._settle(seed=check_count("seed", self.seed, -rng.LARGEST_SEED, rng.LARGEST_SEED))
+            self._settle(seed=rng.check_seed(self.seed))
         if self.num_threads is not None:
             thread_count(self.num_threads)
 

@@ -8,11 +8,13 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
+from ..arrays import Floats
 from ..formula import Frame
-from ..models.base import Fit, Spec, record
+from ..models.fit import Fit
+from ..models.records import record
+from ..models.spec import Spec
 from ..models.training import Training
 from ..render.summary import Summary
-from .metrics import Floats
 
 
 @record

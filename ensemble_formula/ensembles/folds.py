@@ -13,13 +13,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from .. import rng
+from ..arrays import Mask, Positions
 from ..checks import check_count
 from ..errors import EnsembleFormulaError
 from ..formula import Frame
 from ..models.training import Functions, RowValues, Training, row_values
-from .metrics import Positions
-
-Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..arrays import Floats, Positions
 from ..errors import EnsembleFormulaError
 from ..formula import Design
 from ..formula.design import check_finite
 from ..models.training import Functions, RowValues, Training, row_mask, row_weights
-from .metrics import Floats, Outcomes, Positions
+from .metrics import Outcomes
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +49,7 @@ class HeldOut:
 
 def complete_rows(estimates: Floats, training: Training, groups: Positions | None) -> HeldOut:
     """The rows that count and that every member predicted, so that all are weighed alike."""
-    weights = np.ones(len(training)) if training.weights is None else training.weights
+    weights = training.weights_or_ones
     predicted = np.isfinite(estimates).all(axis=(0, *range(2, estimates.ndim)))
     everything = HeldOut(
         estimates, Outcomes(training.response, weights, groups), np.arange(len(training))

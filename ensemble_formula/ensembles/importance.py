@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
-from .metrics import Floats
+from ..arrays import Floats
 
 # Rows for each column: more when there are few columns to vary.
 _ROWS_IN_ALL = 10_000

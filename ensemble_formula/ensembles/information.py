@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from ..arrays import Floats
 from ..errors import EnsembleFormulaError
-from ..models.base import Fit
-from .metrics import Floats
+from ..models.fit import Fit
 
 if TYPE_CHECKING:
-    from ..models.linear.shared import LinearFit
+    from ..models.linear.fit import LinearFit
 
 CRITERIA = ("aic", "aicc", "bic")
 
@@ -105,7 +105,7 @@ def _criterion(model: LinearFit, criterion: str) -> float:
 
 
 def _likelihood_models(members: Mapping[str, Fit], criterion: str) -> dict[str, LinearFit]:
-    from ..models.linear.shared import LinearFit
+    from ..models.linear.fit import LinearFit
 
     models = {}
     for name, member in members.items():

@@ -12,12 +12,12 @@ from itertools import combinations
 
 import numpy as np
 
-from ..models.base import Fit
+from ..arrays import Floats, Positions
+from ..models.fit import Fit
 from ..models.training import Training
 from .folds import Folds
 from .held_out import HeldOut
 from .members import Candidate, blaming, empty_estimates
-from .metrics import Floats, Positions
 from .running import run_fits
 from .stacker import Stacker
 

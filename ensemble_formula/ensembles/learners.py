@@ -12,14 +12,17 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from .. import rng
+from ..arrays import Floats
 from ..checks import check_count
 from ..engines.forest.forest import spans
 from ..errors import EnsembleFormulaError
 from ..formula import Design, Formula, Frame, Term, as_table
-from ..models.base import Fit, Spec, only_if, record
+from ..models.fit import Fit
+from ..models.records import only_if, record
+from ..models.spec import Spec
 from ..models.training import Training
 from ..models.tree import Tree
-from ..models.tree_growing import Floats, Trees, by_variable, inputs_of
+from ..models.tree_growing import Trees, by_variable, inputs_of
 from ..parallel import run_tasks
 from ..render.plotted import PlottedTable
 
@@ -46,7 +49,7 @@ class RepeatedSpec(Spec):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.seed is not None:
-            self._settle(seed=check_count("seed", self.seed, -rng.LARGEST_SEED, rng.LARGEST_SEED))
+            self._settle(seed=rng.check_seed(self.seed))
         if self.num_threads is not None:
             self._settle(num_threads=check_count("num_threads", self.num_threads, least=0))
         if self.learner is not None:

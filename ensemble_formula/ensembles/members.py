@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import Floats, Mask, Positions
 from ..errors import EnsembleFormulaError
 from ..formula import Design
-from ..models.base import Fit, Spec
+from ..models.fit import Fit
+from ..models.spec import Spec
 from ..models.training import Training
-from .folds import Folds, Mask
-from .metrics import Floats, Positions
+from .folds import Folds
 from .running import run_fits
 
 

@@ -10,7 +10,8 @@ from .. import rng
 from ..checks import check_choice
 from ..errors import EnsembleFormulaError
 from ..formula import Formula
-from ..models.base import Spec, record
+from ..models.records import record
+from ..models.spec import Spec
 from ..models.training import RowValues
 from . import weighting
 from .auto import fit_auto

@@ -10,8 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
-Positions: TypeAlias = NDArray[np.int64]
+from ..arrays import Floats, Positions
 
 # Keeps the log loss of a confident mistake finite.
 SMALLEST_PROBABILITY = 1e-15

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arrays import Floats, Positions
 from ..formula import Frame
-from .metrics import Floats, Positions
 
 _MOST_LEVELS = 60
 _QUANTILES = np.linspace(0, 1, 13)

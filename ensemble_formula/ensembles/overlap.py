@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..errors import EnsembleFormulaError
-from ..models.base import Fit
+from ..models.fit import Fit
 
 Hashes = NDArray[np.uint64]
 

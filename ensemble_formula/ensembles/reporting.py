@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ..models.linear.shared import print_settings
+from ..checks import print_settings
 from ..render.numbers import format_number, format_numbers, format_p_values
 from ..render.summary import Summary, Table
 from ..render.tables import frame_block, matrix_block

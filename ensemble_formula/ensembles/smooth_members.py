@@ -13,16 +13,18 @@ import numpy as np
 import pandas as pd
 
 from .. import rng
+from ..arrays import Floats, Positions
+from ..checks import print_settings
 from ..engines import neural
 from ..engines.lightgbm import Boosted, Rows, boost
 from ..engines.ridge import Ridge, fit_ridge, softmax
 from ..formula import Design, Frame
-from ..models.base import Fit, Spec, record
-from ..models.linear.shared import print_settings
+from ..models.fit import Fit
+from ..models.records import record
+from ..models.spec import Spec
 from ..models.training import Training
 from ..render.summary import Summary
 from ..render.tables import frame_block
-from .metrics import Floats, Positions
 from .numeric_inputs import Inputs, ResponseScale, learn_inputs, learn_scale
 
 _ROWS_PER_BLOCK = 10_000
@@ -47,7 +49,7 @@ class _Problem:
 
 
 def _problem(training: Training, most_rows: int, powers: tuple[float, ...]) -> _Problem:
-    weights = np.ones(len(training)) if training.weights is None else training.weights
+    weights = training.weights_or_ones
     rows = np.flatnonzero(weights)
     if len(rows) > most_rows:
         rows = np.sort(np.random.default_rng(0).choice(rows, most_rows, replace=False))

@@ -11,9 +11,11 @@ import numpy as np
 import pandas as pd
 
 from .. import rng
+from ..arrays import Floats
 from ..errors import EnsembleFormulaError, did_you_mean
 from ..formula import Design, Formula, quote
-from ..models.base import Fit, Spec
+from ..models.fit import Fit
+from ..models.spec import Spec
 from ..models.training import Training
 from ..render.summary import Summary
 from .combiners import Combiner
@@ -21,7 +23,6 @@ from .folds import Folds
 from .held_out import HeldOut, as_columns, column_names
 from .members import Candidate, out_of_fold
 from .methods import Combining
-from .metrics import Floats
 
 _GROUP_COLUMN = "(group)"
 _TOKEN = re.compile(r"""`(?:\\.|[^`])*`|"(?:\\.|[^"])*"|'(?:\\.|[^'])*'|[\w.]+""")

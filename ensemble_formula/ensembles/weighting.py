@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import Floats
 from ..errors import EnsembleFormulaError
 from . import metrics
 from .held_out import HeldOut
-from .metrics import SMALLEST_PROBABILITY, Floats, Metric, Outcomes
+from .metrics import SMALLEST_PROBABILITY, Metric, Outcomes
 
 GREEDY_STEPS = 50
 _NEWTON_STEPS = 100

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ..errors import EnsembleFormulaError
 from ..formula import Column, Variable
-from ..models.base import Fit
+from ..models.fit import Fit
 
 
 def known_columns(fit: Fit, *, response: bool = False) -> dict[str, Column]:

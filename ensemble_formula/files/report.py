@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..checks import known_arguments
 from ..formula import as_table
-from ..models.base import Fit
+from ..models.fit import Fit
 from .atomic import replacing
 from .saving import check_fit_and_path, versions
 

@@ -15,9 +15,10 @@ from ..ensembles.compare import compare
 from ..ensembles.learners import RepeatedFit
 from ..errors import EnsembleFormulaError
 from ..formula import Column
-from ..models.base import Fit, Spec
-from ..models.linear.shared import LinearFit
+from ..models.fit import Fit
+from ..models.linear.fit import LinearFit
 from ..models.regression_table import regression_table
+from ..models.spec import Spec
 from ..models.tree import TreeFit
 from ..render.figures import bars
 from ..render.numbers import format_number

@@ -13,7 +13,7 @@ from zipfile import ZipFile
 
 from ..checks import check_flag, known_arguments
 from ..errors import EnsembleFormulaError
-from ..models.base import Fit
+from ..models.fit import Fit
 from .atomic import replacing
 from .model_file.archive import ArchiveReader, ArchiveWriter, Damage
 from .model_file.classes import FORMAT_VERSION, MIGRATIONS

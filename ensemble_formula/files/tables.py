@@ -20,7 +20,7 @@ from ..checks import check_choice, known_arguments
 from ..errors import EnsembleFormulaError, did_you_mean
 from ..formula import Column
 from ..formula.vectors import listing
-from ..models.base import Fit
+from ..models.fit import Fit
 from ..parallel import run_tasks
 from .columns import ColumnReader, tidy_text
 from .known_columns import known_columns

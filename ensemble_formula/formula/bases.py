@@ -10,20 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import Floats
 from ..errors import EnsembleFormulaError, EnsembleFormulaWarning
 from .operators import power
 from .summaries import mean, quantiles, total
-from .vectors import (
-    Floats,
-    Memory,
-    Vector,
-    columns,
-    count,
-    fixed,
-    numbers,
-    result,
-    switch,
-)
+from .vectors import Memory, Vector, columns, count, fixed, numbers, result, switch
 
 MAX_DEGREE = 50
 MAX_BASIS_COLUMNS = 1_000

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from ..arrays import Floats
 from ..errors import EnsembleFormulaError, did_you_mean
 from ..memory import check_memory
 from .coding import CodedTerm, code_terms
@@ -20,14 +21,7 @@ from .formula import Formula
 from .parser import parse_expression
 from .tables import Column, TableReader, as_table, conform, read_array
 from .variables import Feature, Term, Variable
-from .vectors import (
-    Array,
-    Floats,
-    Memory,
-    known_codes,
-    listing,
-    missing_rows,
-)
+from .vectors import Array, Memory, known_codes, listing, missing_rows
 
 if TYPE_CHECKING:
     from .matrix import MatrixBuilder
@@ -104,7 +98,9 @@ class Design:
             outcome = np.array(_replay(self.response, evaluator, ready))
         if predictors:
             values = tuple([_replay(variable, evaluator, ready) for variable in self.variables])
-            offset = total_offset([_replay(variable, evaluator, ready) for variable in self.offsets])
+            offset = total_offset(
+                [_replay(variable, evaluator, ready) for variable in self.offsets]
+            )
         return Frame(self, rows, np.arange(len(rows), dtype=np.int64), values, outcome, offset)
 
     def _evaluator(self, table: pd.DataFrame, wanted: dict[str, Column]) -> Evaluator:

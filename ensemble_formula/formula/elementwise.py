@@ -9,11 +9,11 @@ from functools import partial, reduce
 import numpy as np
 import pandas as pd
 
+from ..arrays import Floats
 from ..errors import EnsembleFormulaError, EnsembleFormulaWarning
 from .operators import MAX_SEQUENCE, as_c_library, as_time, binary
 from .vectors import (
     Array,
-    Floats,
     Kind,
     Vector,
     aligned,

@@ -9,12 +9,12 @@ from itertools import pairwise, product
 
 import numpy as np
 
+from ..arrays import Floats
 from ..errors import EnsembleFormulaError
 from .contrasts import named_contrast
 from .operators import binary
 from .vectors import (
     Array,
-    Floats,
     Memory,
     Vector,
     aligned,

@@ -13,10 +13,11 @@ from itertools import product
 
 import numpy as np
 
+from ..arrays import Floats
 from ..errors import EnsembleFormulaError
 from .factors import MAX_CELLS, cell_codes, cell_labels
 from .variables import Feature, Term, Variable
-from .vectors import Array, Floats
+from .vectors import Array
 
 MAX_TERM_COLUMNS = 10_000
 

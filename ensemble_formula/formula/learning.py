@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..arrays import Mask
 from ..checks import known_arguments
 from ..errors import EnsembleFormulaError, EnsembleFormulaWarning, did_you_mean
 from .algebra import Expansion, expand
@@ -26,8 +27,6 @@ from .syntax import Name, Node, data_names, deparse
 from .tables import Column, TableReader, as_table, describe
 from .variables import Term, Variable
 from .vectors import Vector, as_factor, drop_unused, listing
-
-Mask = NDArray[np.bool_]
 
 
 def learn(

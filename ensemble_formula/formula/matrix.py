@@ -13,10 +13,11 @@ import numpy as np
 import pandas as pd
 import patsy
 
+from ..arrays import Floats
 from .coding import CodedTerm
 from .factors import cell_codes
 from .variables import Variable
-from .vectors import Array, Floats
+from .vectors import Array
 
 # patsy fills a row-major matrix a column at a time, which is quick only while it fits in cache.
 BLOCK_ROWS = 4096

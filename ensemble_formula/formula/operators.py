@@ -7,11 +7,11 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from ..arrays import Floats
 from ..errors import EnsembleFormulaError
 from .vectors import (
     SECONDS_PER_DAY,
     Array,
-    Floats,
     Kind,
     Vector,
     aligned,

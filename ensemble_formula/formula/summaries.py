@@ -7,8 +7,9 @@ from functools import partial
 
 import numpy as np
 
+from ..arrays import Floats
 from ..errors import EnsembleFormulaError
-from .vectors import Floats, Memory, Vector, fixed, numbers, switch
+from .vectors import Memory, Vector, fixed, numbers, switch
 
 
 def total(data: Floats) -> float:

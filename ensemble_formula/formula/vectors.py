@@ -10,12 +10,12 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arrays import Floats
 from ..errors import EnsembleFormulaError
 from .contrasts import Contrast
 from .syntax import number_text
 
 Array: TypeAlias = NDArray[Any]
-Floats: TypeAlias = NDArray[np.float64]
 Level: TypeAlias = str | bool | int | float
 Kind: TypeAlias = Literal["number", "boolean", "date", "timestamp", "text", "factor"]
 # What one call learned from the training data, such as the centre of `scale(x)`: arrays

@@ -14,7 +14,7 @@ from ..errors import EnsembleFormulaError, did_you_mean
 from ..formula import as_table, learn, quote
 from ..parallel import progress
 from ..render.plotted import PlottedTable
-from .base import Fit, likeliest
+from .fit import Fit, likeliest
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .. import rng
 from ..errors import EnsembleFormulaError
 from ..formula import Formula, as_table, quote
-from .base import Spec
+from .spec import Spec
 
 
 class _FormulaEstimator(BaseEstimator):

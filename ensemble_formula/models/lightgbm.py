@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..checks import check_choice, check_count
+from ..checks import check_choice, check_count, print_settings
 from ..engines.lightgbm import Boosted, Rows, boost
 from ..engines.lightgbm_parameters import (
     CLASS_OBJECTIVES,
@@ -23,7 +23,9 @@ from ..formula import Design, Frame, as_table
 from ..render.numbers import format_number
 from ..render.summary import Summary
 from ..render.tables import frame_block
-from .base import Fit, Spec, per_row, record
+from .fit import Fit
+from .records import per_row, record
+from .spec import Spec
 from .training import (
     Functions,
     RowValues,
@@ -225,7 +227,7 @@ class LightGBMFit(Fit):
         return table.set_axis(pd.RangeIndex(1, len(table) + 1, name="round"))
 
     def summary(self, digits: int | None = None, scipen: int = 0) -> Summary:
-        digits = 4 if digits is None else check_count("digits", digits, most=22)
+        digits, scipen = print_settings(digits, scipen)
         lines = [f"Rows: {self.sample.described()}"]
         lines += [
             f"Validation {name}: {format_number(values[self.best_iter - 1], digits, scipen)} "

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from ..render import figures
-from .base import Fit, likeliest
+from .fit import Fit, likeliest
 
 
 def prediction_plot(

@@ -8,11 +8,11 @@ import numpy as np
 
 from .. import rng
 from ..engines.forest import Grown, Settings, grow, prepare
-from .base import record
 from .ranger_factors import apply_numbers, number_levels
 from .ranger_fit import RangerFit, out_of_bag_statistics
 from .ranger_options import RangerOptions, public_name, refuse_unsupported
 from .ranger_settings import engine_settings, sampling_weights
+from .records import record
 from .training import Training
 
 __all__ = ["Ranger", "RangerFit", "ranger"]

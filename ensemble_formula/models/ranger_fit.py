@@ -10,22 +10,23 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..checks import check_count, check_flag
+from ..arrays import Floats
+from ..checks import check_count, check_flag, print_settings
 from ..engines.forest import Forest, LeftOut, Settings
 from ..errors import EnsembleFormulaError
 from ..formula import Frame
 from ..parallel import run_tasks
 from ..render.numbers import format_number
 from ..render.summary import Summary
-from .base import Fit, likeliest, per_row, record
+from .fit import Fit, likeliest
 from .ranger_factors import LevelNumbers, apply_numbers
 from .ranger_options import RangerOptions
 from .ranger_settings import sampling_weights
+from .records import per_row, record
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Reals = NDArray[np.float64]
 
 _TYPE_NAMES = {
     "regression": "Regression",
@@ -48,11 +49,11 @@ class RangerFit(Fit):
     forest: Forest
     settings: Settings
     level_numbers: LevelNumbers
-    variable_importance: Reals
+    variable_importance: Floats
     prediction_error: float = math.nan
     r_squared: float | None = None
     confusion_counts: NDArray[np.int64] | None = None
-    out_of_bag: Reals | None = per_row()
+    out_of_bag: Floats | None = per_row()
     inbag: NDArray[np.int32] | None = per_row()
 
     @property
@@ -85,7 +86,7 @@ class RangerFit(Fit):
             raise EnsembleFormulaError("The counts were not kept. Fit with keep_inbag=True.")
         return self.align(_by_tree(self.inbag.T), frame)
 
-    def estimate(self, frame: Frame) -> Reals:
+    def estimate(self, frame: Frame) -> Floats:
         return self.forest.predict(self._matrix(frame), threads=self.spec.num_threads)
 
     def predict(
@@ -151,7 +152,7 @@ class RangerFit(Fit):
         return table
 
     def summary(self, digits: int | None = None, scipen: int = 0) -> Summary:
-        digits = 7 if digits is None else check_count("digits", digits, most=22)
+        digits, scipen = print_settings(digits, scipen, usual_digits=7)
         settings, error = self.settings, self.prediction_error
         usual_rule = "gini" if settings.n_classes else "variance"
         facts: dict[str, object] = {
@@ -227,7 +228,7 @@ class RangerFit(Fit):
         lower, upper = self._quantiles(frame, (1 + np.array([-level, level])) / 2, trees, threads).T
         return pd.DataFrame({"fit": self._mean(frame, trees, threads), "lwr": lower, "upr": upper})
 
-    def _estimate_own(self, frame: Frame) -> Reals:
+    def _estimate_own(self, frame: Frame) -> Floats:
         return self._mean(frame, self.num_trees, self.spec.num_threads)
 
     def _trees_and_threads(self, options: dict[str, Any]) -> tuple[int, int | None]:
@@ -241,7 +242,7 @@ class RangerFit(Fit):
             threads = check_count("num_threads", threads, least=0)
         return wanted or self.num_trees, threads
 
-    def _matrix(self, frame: Frame) -> Reals:
+    def _matrix(self, frame: Frame) -> Floats:
         return apply_numbers(frame.whole_variables(), self.level_numbers)
 
     def _left_out(self) -> LeftOut:
@@ -249,14 +250,14 @@ class RangerFit(Fit):
         x, weights = self._matrix(rows.frame), sampling_weights(rows)
         return LeftOut(self.forest, x, rows.response, self.settings, weights)
 
-    def _mean(self, frame: Frame, trees: int, threads: int | None) -> Reals:
+    def _mean(self, frame: Frame, trees: int, threads: int | None) -> Floats:
         if not self.is_training(frame):
             return self.forest.predict(self._matrix(frame), trees, threads)
         if trees == self.num_trees and self.out_of_bag is not None:
             return self.out_of_bag.copy()
         return self._left_out().predict(trees, threads)
 
-    def _each_tree(self, values: Reals, kind: str) -> pd.DataFrame:
+    def _each_tree(self, values: Floats, kind: str) -> pd.DataFrame:
         if self.classes is None:
             return _by_tree(values)
         trees = _tree_numbers(values.shape[1])
@@ -267,8 +268,8 @@ class RangerFit(Fit):
         columns = pd.MultiIndex.from_product([self.classes, trees], names=["class", "tree"])
         return pd.DataFrame(shares.transpose(0, 2, 1).reshape(-1, len(columns)), columns=columns)
 
-    def _quantiles(self, frame: Frame, shares: Reals, trees: int, threads: int | None) -> Reals:
-        responses: Callable[[slice], Reals]
+    def _quantiles(self, frame: Frame, shares: Floats, trees: int, threads: int | None) -> Floats:
+        responses: Callable[[slice], Floats]
         if self.is_training(frame):
             neighbours = self._left_out().neighbours(trees, threads)
             y = np.append(self.rows().response, np.nan)
@@ -286,7 +287,7 @@ class RangerFit(Fit):
 
 
 def out_of_bag_statistics(
-    settings: Settings, y: NDArray[Any], estimates: Reals | None
+    settings: Settings, y: NDArray[Any], estimates: Floats | None
 ) -> dict[str, Any]:
     """The error, with R squared or the confusion matrix, over the rows that were ever left out."""
     if estimates is None:
@@ -310,7 +311,7 @@ def _mean_square(values: NDArray[Any]) -> float:
     return float(np.mean(values * values)) if len(values) else math.nan
 
 
-def _row_quantiles(values: Reals, shares: Reals) -> Reals:
+def _row_quantiles(values: Floats, shares: Floats) -> Floats:
     """R's default quantiles of each row, without its NaN. Much faster than `np.nanquantile`."""
     last = np.maximum(values.shape[1] - np.isnan(values).sum(axis=1) - 1, 0)
     values = np.ascontiguousarray(values)
@@ -321,7 +322,7 @@ def _row_quantiles(values: Reals, shares: Reals) -> Reals:
     return below + (above - below) * (places % 1)
 
 
-def _checked_shares(given: Any) -> Reals:
+def _checked_shares(given: Any) -> Floats:
     shares = np.atleast_1d(given)
     is_numeric = shares.ndim == 1 and len(shares) and shares.dtype.kind in "iuf"
     if not (is_numeric and ((shares >= 0) & (shares <= 1)).all()):
@@ -329,7 +330,7 @@ def _checked_shares(given: Any) -> Reals:
     return shares.astype(np.float64)
 
 
-def _codes(class_numbers: Reals) -> NDArray[np.int64]:
+def _codes(class_numbers: Floats) -> NDArray[np.int64]:
     return np.nan_to_num(class_numbers, nan=-1).astype(np.int64)
 
 

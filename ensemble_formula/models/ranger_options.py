@@ -12,7 +12,8 @@ import pandas as pd
 from ..checks import check_arguments, check_choice, check_count, check_flag
 from ..errors import EnsembleFormulaError
 from ..formula import Formula
-from .base import Spec, record
+from .records import record
+from .spec import Spec
 from .training import RowValues
 
 # One number for each class: in level order, or by label.

@@ -11,9 +11,9 @@ import pandas as pd
 from ..checks import check_choice, check_count, check_flag, check_share, known_arguments
 from ..errors import EnsembleFormulaError, did_you_mean
 from ..render.side_by_side import RegressionTable
-from .base import Fit
+from .fit import Fit
 from .linear.covariance import Vcov, describe, is_classical
-from .linear.shared import LinearFit
+from .linear.fit import LinearFit
 
 _LABELS = {
     "nobs": "Observations",

@@ -9,12 +9,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from .. import rng
-from ..checks import check_choice, check_count
+from ..checks import check_choice, print_settings
 from ..errors import EnsembleFormulaError
 from ..formula import Design, Frame
 from ..render.summary import Summary
 from ..render.tables import frame_block
-from .base import Fit, Spec, only_if, record
+from .fit import Fit
+from .records import only_if, record
+from .spec import Spec
 from .training import Functions, RowValues, Training
 
 
@@ -159,7 +161,7 @@ class SklearnFit(Fit):
         return pd.DataFrame({"term": self._input_names()})
 
     def summary(self, digits: int | None = None, scipen: int = 0) -> Summary:
-        digits = 4 if digits is None else check_count("digits", digits, most=22)
+        digits, scipen = print_settings(digits, scipen)
         heading = f"Call:\n{self.spec.call()}\n\nRows: {self.sample.described()}"
         table = self.tidy().set_index("term").rename_axis(None)
         if table.columns.empty:

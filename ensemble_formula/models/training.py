@@ -70,6 +70,10 @@ class Training:
         assert self.frame.response is not None
         return self.frame.response
 
+    @property
+    def weights_or_ones(self) -> NDArray[np.float64]:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
     def take(self, positions: NDArray[np.integer]) -> "Training":
         """Some of the rows, repeats allowed. Levels and bases stay those of the whole."""
         weights = None if self.weights is None else self.weights[positions]

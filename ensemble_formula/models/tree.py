@@ -8,15 +8,18 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from ..checks import check_choice, check_count
+from ..arrays import Floats
+from ..checks import check_choice, check_count, print_settings
 from ..engines.forest import Kind, Settings
 from ..formula import Design, Frame
 from ..render.numbers import format_number, format_numbers
 from ..render.summary import Summary
 from ..render.tables import vector_block
-from .base import Fit, Spec, record
+from .fit import Fit
+from .records import record
+from .spec import Spec
 from .training import Training
-from .tree_growing import Floats, Grower, Trees, by_variable, class_count, inputs_of
+from .tree_growing import Grower, Trees, by_variable, class_count, inputs_of
 from .tree_rules import Conditions, Contents, Layout
 
 if TYPE_CHECKING:
@@ -60,7 +63,7 @@ class Tree(Spec):
         trees, grown, x = self.grower(training).grow(settings, training.weights)
         assert grown.importance is not None
         leaves, values = trees.forest.leaves(x)[:, 0], trees.forest.leaf_values
-        weights = np.ones(len(x)) if training.weights is None else training.weights
+        weights = training.weights_or_ones
         errors = 0 if settings.n_classes else training.response - values[leaves, 0]
         return TreeFit(
             spec=self,
@@ -140,7 +143,7 @@ class TreeFit(Fit):
         return table.set_axis(pd.Index(np.add(leaves, 1), name="node"))
 
     def summary(self, digits: int | None = None, scipen: int = 0) -> Summary:
-        digits = 7 if digits is None else check_count("digits", digits, most=22)
+        digits, scipen = print_settings(digits, scipen, usual_digits=7)
         importance = self.importance()
         blocks = [f"Call:\n{self.spec.call()}\n", self._listing(digits, scipen)]
         if not importance.any():

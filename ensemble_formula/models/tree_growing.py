@@ -12,13 +12,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..arrays import Floats
 from ..engines.forest import Forest, Grown, Predictors, Settings, grow, prepare
 from ..errors import EnsembleFormulaError
 from ..formula import Design, Frame
 from .ranger_factors import LevelNumbers
 from .training import Training
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..arrays import Floats
 from ..engines.forest import Nodes
 from ..formula import Design
 from ..formula.vectors import SECONDS_PER_DAY
 from ..render.numbers import format_number
 from .ranger_factors import LevelNumbers
-from .tree_growing import Floats
 
 _SECONDS_PER_UNIT = {"date": SECONDS_PER_DAY, "timestamp": 1}
 

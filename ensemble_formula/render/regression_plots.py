@@ -9,12 +9,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter
-from numpy.typing import NDArray
 from scipy.special import ndtri
 
+from ..arrays import Floats
 from .figures import ACCENT, ALERT, INK, panels, scatter, smooth
-
-Floats = NDArray[np.float64]
 
 MOST_COEFFICIENTS = 200
 _LABELLED_ROWS = 3

@@ -35,7 +35,9 @@ def test_a_scheduler_that_does_not_answer(command, monkeypatch):
     assert f"No Dask scheduler answers at {address}" in message
 
 
-@pytest.mark.parametrize(("address", "message"), [("tcp://HOST:PORT", "[cluster]"), ("", "empty")])
+@pytest.mark.parametrize(
+    ("address", "message"), [("tcp://HOST:PORT", "pip install distributed"), ("", "empty")]
+)
 def test_without_dask_or_an_address(address, message, command, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     assert message in command(f"{FIT} --scheduler '{address}'", status=2).err

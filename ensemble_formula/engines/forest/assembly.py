@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .forest import Forest, Reals, read_only
+from ...arrays import Floats
+from .forest import Forest, read_only
 
 _LEAVES_WORTH_CODING = 2**20
 _MOST_CODES = 2**16
@@ -77,7 +78,7 @@ class _Codebook:
         self.size = 0
         self._table = np.full(4 * _MOST_CODES, -1, np.int32)
 
-    def encode(self, values: Reals) -> NDArray[np.uint16] | None:
+    def encode(self, values: Floats) -> NDArray[np.uint16] | None:
         """None once there are too many distinct values."""
         from .native_coding import encode_rows
 

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...arrays import Floats
 from ...parallel import stop_if_abandoned
 from . import native_walking as walking
-from .forest import FLAG_BITS, Forest, Integers, Reals, as_matrix, variable_bits
+from .forest import FLAG_BITS, Forest, Integers, as_matrix, variable_bits
 from .job import Job
 from .native_growing import grow_trees
 from .native_layout import GROUP, OutOfBag, Output, Room
@@ -28,7 +29,7 @@ class Batch:
     forest: Forest
     counts: Integers | None  # (trees, rows)
     out_of_bag: OutOfBag | None
-    importance: Reals | None  # (trees, variables)
+    importance: Floats | None  # (trees, variables)
 
 
 def grow_batch(job: Job, trees: range) -> Batch:
@@ -57,7 +58,7 @@ def pick_rows(stream: Streams, leaves: Integers) -> Integers:
 
 def _grow(
     job: Job, streams: Streams, samples: Integers, counts: Integers
-) -> tuple[Forest, Reals | None]:
+) -> tuple[Forest, Floats | None]:
     settings, n_variables, n_trees = job.settings, job.table.n_variables, len(streams)
     pools = draw_pools(streams, settings, n_variables)
     most_leaves = n_trees * job.most_leaves
@@ -131,7 +132,7 @@ def _find_out_of_bag(job: Job, forest: Forest, counts: Integers) -> OutOfBag:
     return found._replace(rows=rows[: found.starts[-1]], leaves=leaves[: found.starts[-1]])
 
 
-def _permute(job: Job, forest: Forest, streams: Streams, left_out: OutOfBag) -> Reals:
+def _permute(job: Job, forest: Forest, streams: Streams, left_out: OutOfBag) -> Floats:
     rises = np.zeros((forest.num_trees, forest.n_variables))
     room = (np.empty(2 * job.table.n_rows, np.int32), np.empty(job.table.n_rows))
     data = (forest.native, as_matrix(job.predictors.x), job.y, streams)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from ...arrays import Floats
 from ...errors import EnsembleFormulaError
 from ...parallel import run_tasks, stop_if_abandoned, thread_count
 
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
     from .native_layout import Matrix, Trees
 
 Kind: TypeAlias = Literal["regression", "classification", "probability"]
-Reals: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int32]
 Array = TypeVar("Array", bound=NDArray[Any])
 
@@ -39,9 +39,9 @@ class Nodes:
 
     left: NDArray[np.int64]  # -1 at a leaf; the right child is left + 1
     variable: NDArray[np.int64]  # -1 at a leaf
-    threshold: Reals  # values at or below it go left; NaN at a leaf
+    threshold: Floats  # values at or below it go left; NaN at a leaf
     missing_right: NDArray[np.bool_]
-    value: Reals  # (nodes, width) as in `Forest.leaf_values`; NaN at a split
+    value: Floats  # (nodes, width) as in `Forest.leaf_values`; NaN at a split
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,11 +58,11 @@ class Forest:
     n_classes: int  # 0 for regression
     split_starts: NDArray[np.int64]  # (trees + 1,)
     links: NDArray[np.unsignedinteger[Any]]  # (splits,)
-    thresholds: Reals  # (splits,)
-    leaf_values: Reals  # (leaves, 1) means or class numbers, or (leaves, classes) shares
+    thresholds: Floats  # (splits,)
+    leaf_values: Floats  # (leaves, 1) means or class numbers, or (leaves, classes) shares
     # (leaves,) if given, each leaf's row of `leaf_values`. Never given for a single tree.
     leaf_codes: NDArray[np.uint16] | None = None
-    leaf_responses: Reals | None = None  # (leaves,) one training response each, for quantiles
+    leaf_responses: Floats | None = None  # (leaves,) one training response each, for quantiles
 
     @property
     def num_trees(self) -> int:
@@ -86,12 +86,14 @@ class Forest:
     def leaf_starts(self) -> NDArray[np.int64]:
         return self.split_starts + np.arange(len(self.split_starts))
 
-    def predict(self, x: Reals, num_trees: int | None = None, threads: int | None = None) -> Reals:
+    def predict(
+        self, x: Floats, num_trees: int | None = None, threads: int | None = None
+    ) -> Floats:
         """The mean over the first trees: (rows,) numbers, or (rows, classes) votes or shares."""
         count = self.check_request(x, num_trees)
         return self.weighted_sum(x, np.ones(count), threads) / count
 
-    def weighted_sum(self, x: Reals, tree_weights: Reals, threads: int | None = None) -> Reals:
+    def weighted_sum(self, x: Floats, tree_weights: Floats, threads: int | None = None) -> Floats:
         """Like `predict`, but a weighted sum over the first `len(tree_weights)` trees."""
         from .native_walking import add_leaves
 
@@ -105,7 +107,7 @@ class Forest:
         return totals if self.n_classes else totals[:, 0]
 
     def leaves(
-        self, x: Reals, num_trees: int | None = None, threads: int | None = None
+        self, x: Floats, num_trees: int | None = None, threads: int | None = None
     ) -> Integers:
         """(rows, trees): the leaf that each row reaches, counted from 0 within its tree."""
         count = self.check_request(x, num_trees)
@@ -118,7 +120,7 @@ class Forest:
         return found.T
 
     def terminal_nodes(
-        self, x: Reals, num_trees: int | None = None, threads: int | None = None
+        self, x: Floats, num_trees: int | None = None, threads: int | None = None
     ) -> Integers:
         """(rows, trees): the node that each row reaches, numbered as in `nodes`."""
         found = self.leaves(x, num_trees, threads)
@@ -127,20 +129,20 @@ class Forest:
         return found
 
     def predict_each(
-        self, x: Reals, num_trees: int | None = None, threads: int | None = None
-    ) -> Reals:
+        self, x: Floats, num_trees: int | None = None, threads: int | None = None
+    ) -> Floats:
         """(rows, trees) numbers or class numbers, or (rows, trees, classes) shares."""
         leaves = self.leaves(x, num_trees, threads)
         values = self.values_of(leaves + self.leaf_starts[: leaves.shape[1]])
         return values if self.kind == "probability" else values[..., 0]
 
-    def values_of(self, leaves: NDArray[np.int64] | slice) -> Reals:
+    def values_of(self, leaves: NDArray[np.int64] | slice) -> Floats:
         """What leaves hold, in a last axis. They are counted through the whole forest."""
         return self.leaf_values[leaves if self.leaf_codes is None else self.leaf_codes[leaves]]
 
     def responses(
-        self, x: Reals, num_trees: int | None = None, threads: int | None = None
-    ) -> Reals:
+        self, x: Floats, num_trees: int | None = None, threads: int | None = None
+    ) -> Floats:
         """(rows, trees): a training response from each leaf reached, to take quantiles of."""
         assert self.leaf_responses is not None
         leaves = self.leaves(x, num_trees, threads)
@@ -179,7 +181,7 @@ class Forest:
                 "The trees of this forest are damaged. Fit the model and save it again."
             )
 
-    def check_request(self, x: Reals, num_trees: int | None) -> int:
+    def check_request(self, x: Floats, num_trees: int | None) -> int:
         """Raise unless so many trees can be walked on `x`, and give their number."""
         if x.ndim != 2 or x.shape[1] != self.n_variables:
             raise EnsembleFormulaError(
@@ -221,7 +223,7 @@ class Forest:
 
     def _visit_leaves(
         self,
-        x: Reals,
+        x: Floats,
         n_trees: int,
         threads: int | None,
         visit: Callable[[int, Integers, Integers], None],
@@ -305,12 +307,12 @@ def read_only(array: Array) -> Array:
     return view
 
 
-def in_walking_order(x: Reals) -> Reals:
+def in_walking_order(x: Floats) -> Floats:
     """Contiguous, and row by row unless a walk would read only a small part of each row."""
     return x if x.shape[1] > NARROW and x.flags.f_contiguous else np.ascontiguousarray(x)
 
 
-def as_matrix(x: Reals) -> "Matrix":
+def as_matrix(x: Floats) -> "Matrix":
     from .native_layout import Matrix
 
     x = np.asarray(x, dtype=np.float64)

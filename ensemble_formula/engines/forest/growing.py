@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ...arrays import Floats
 from ...memory import check_memory
 from ...parallel import run_tasks, thread_count, uses_cluster
 from .assembly import Assembly
-from .forest import Forest, Integers, Reals, spans
+from .forest import Forest, Integers, spans
 from .left_out import averaged
 from .predictors import Predictors
 from .settings import Settings
@@ -27,19 +28,19 @@ class Grown:
     """A forest, and what `Settings` asked to be measured on the way. The rest is None."""
 
     forest: Forest
-    out_of_bag: Reals | None  # shaped like `Forest.predict`; NaN for a row that every tree drew
-    importance: Reals | None  # (variables,) the mean over the trees
-    importance_spread: Reals | None  # (variables,) its standard deviation, for permutations
+    out_of_bag: Floats | None  # shaped like `Forest.predict`; NaN for a row that every tree drew
+    importance: Floats | None  # (variables,) the mean over the trees
+    importance_spread: Floats | None  # (variables,) its standard deviation, for permutations
     inbag: Integers | None  # (trees, rows) the times that each tree drew each row
 
 
 def grow(
     predictors: Predictors,
-    y: Reals,
+    y: Floats,
     settings: Settings,
     *,
-    weights: Reals | None = None,
-    case_weights: Reals | None = None,
+    weights: Floats | None = None,
+    case_weights: Floats | None = None,
     threads: int | None = None,
     label: str | None = None,
 ) -> Grown:

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...arrays import Floats
 from ...errors import EnsembleFormulaError
-from .forest import Reals, read_only, variable_bits
+from .forest import read_only, variable_bits
 from .native_layout import Rules, Table
 from .native_splitting import SLOTS_PER_ENTRY
 from .native_vectors import SLACK
@@ -24,9 +25,9 @@ _BYTES_PER_ENTRY = 150
 @dataclass(frozen=True, eq=False)
 class Job:
     predictors: Predictors
-    y: Reals
+    y: Floats
     settings: Settings
-    weights: Reals | None
+    weights: Floats | None
     sampler: Sampler
     table: Table
     rules: Rules
@@ -69,10 +70,10 @@ class Job:
 
 def make_job(
     predictors: Predictors,
-    y: Reals,
+    y: Floats,
     settings: Settings,
-    weights: Reals | None,
-    case_weights: Reals | None,
+    weights: Floats | None,
+    case_weights: Floats | None,
 ) -> Job:
     n_rows, n_variables = predictors.x.shape
     y = read_only(np.asarray(y, np.float64))
@@ -126,7 +127,7 @@ def make_job(
     return Job(predictors, y, settings, weights, sampler, table, rules, unit)
 
 
-def _on_a_grid(weights: NDArray[np.floating], sampler: Sampler) -> tuple[Reals, float]:
+def _on_a_grid(weights: NDArray[np.floating], sampler: Sampler) -> tuple[Floats, float]:
     """Weights as whole multiples of a tiny unit, so that any sum of them is exact.
 
     Then the weight right of a cut, which is found by subtraction, is never rounded to nothing.
@@ -140,7 +141,7 @@ def _on_a_grid(weights: NDArray[np.floating], sampler: Sampler) -> tuple[Reals, 
     return whole, 2.0 ** (math.frexp(heaviest)[1] - 1) / scale
 
 
-def _sums_are_exact(y: Reals, count: int) -> bool:
+def _sums_are_exact(y: Floats, count: int) -> bool:
     """Whether no sum of `count` responses is rounded. If so, the order of rows cannot matter."""
     bits = math.frexp(float(np.abs(y).max()))[1] + count.bit_length()
     multiples = np.ldexp(y, _EXACT_BITS - bits)

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ...arrays import Floats
 from ...memory import check_memory
 from ...parallel import run_tasks
-from .forest import Forest, Integers, Reals, as_matrix
+from .forest import Forest, Integers, as_matrix
 from .settings import Settings, check_inputs
 
 
@@ -17,12 +18,12 @@ class LeftOut:
     """A forest with everything that `grow` was given."""
 
     forest: Forest
-    x: Reals
-    y: Reals
+    x: Floats
+    y: Floats
     settings: Settings
-    case_weights: Reals | None = None
+    case_weights: Floats | None = None
 
-    def predict(self, num_trees: int, threads: int | None = None) -> Reals:
+    def predict(self, num_trees: int, threads: int | None = None) -> Floats:
         """What `Grown.out_of_bag` would be for a forest of the first trees."""
         from .native_walking import add_leaves
 
@@ -67,7 +68,7 @@ class LeftOut:
         return run_tasks(revisit, range(num_trees), threads=threads)
 
 
-def averaged(totals: Reals, times: NDArray[np.number], n_classes: int) -> Reals:
+def averaged(totals: Floats, times: NDArray[np.number], n_classes: int) -> Floats:
     """Sums over the trees that left each row out, as means; NaN where no tree did."""
     means = totals / np.where(times > 0, times, np.nan)[:, None]
     return means if n_classes else means[:, 0]

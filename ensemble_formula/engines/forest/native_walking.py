@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ...arrays import Floats
 from .compiling import (
     Pointer,
     address,
@@ -22,7 +23,6 @@ from .native_layout import Matrix, OutOfBag, Trees
 from .native_random import STREAM_LENGTH, shuffle
 
 Integers = NDArray[np.int32]
-Reals = NDArray[np.float64]
 
 # Rows that go down a tree together, so that their waits for memory overlap.
 _LANES = 128
@@ -141,7 +141,7 @@ def find_leaves(trees: Trees, first: int, x: Matrix, rows: Integers, leaves: Int
 
 @kernel
 def add_leaves(
-    trees: Trees, first: int, rows: Integers, leaves: Integers, weights: Reals, totals: Reals
+    trees: Trees, first: int, rows: Integers, leaves: Integers, weights: Floats, totals: Floats
 ) -> None:
     """Add what `leaves` (trees, rows) predict to those rows of `totals`, tree after tree."""
     forest = addresses(trees)
@@ -195,7 +195,7 @@ def _left_out_by(left_out: OutOfBag, tree: int) -> tuple[Pointer, Pointer, int]:
 
 
 @kernel
-def add_out_of_bag(trees: Trees, left_out: OutOfBag, totals: Reals, times: Integers) -> None:
+def add_out_of_bag(trees: Trees, left_out: OutOfBag, totals: Floats, times: Integers) -> None:
     for tree in range(left_out.n_trees):
         rows, leaves, size = _left_out_by(addresses(left_out), tree)
         _add(addresses(trees), tree, rows, leaves, size, 1.0, address(totals))
@@ -207,12 +207,12 @@ def add_out_of_bag(trees: Trees, left_out: OutOfBag, totals: Reals, times: Integ
 def permute_variables(
     trees: Trees,
     x: Matrix,
-    y: Reals,
+    y: Floats,
     streams: NDArray[np.uint64],
     left_out: OutOfBag,
     room: Integers,
-    stand_ins: Reals,
-    rises: Reals,
+    stand_ins: Floats,
+    rises: Floats,
     stop: NDArray[np.uint8],
 ) -> None:
     """Fill `rises` (trees, variables), all zeros, with what shuffling adds to out-of-bag loss."""

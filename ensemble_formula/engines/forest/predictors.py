@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...arrays import Floats
 from ...errors import EnsembleFormulaError
 from ...parallel import run_tasks
-from .forest import Reals, in_walking_order
+from .forest import in_walking_order
 
 _MOST_ROWS = 2**29
 _CELLS_PER_TASK = 2**17
@@ -20,9 +21,9 @@ CACHE_LINE = 64
 class Predictors:
     """A matrix, and each cell's rank among its column's distinct values: from 1, 0 if missing."""
 
-    x: Reals  # (rows, variables)
+    x: Floats  # (rows, variables)
     ranks: NDArray[np.unsignedinteger[Any]]  # (variables, rows)
-    values: Reals  # at value_starts[variable] + rank
+    values: Floats  # at value_starts[variable] + rank
     value_starts: NDArray[np.int64]  # (variables + 1,)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -41,7 +42,7 @@ class Predictors:
         return by_row
 
 
-def prepare(x: Reals, threads: int | None = None) -> Predictors:
+def prepare(x: Floats, threads: int | None = None) -> Predictors:
     """Rank a (rows, variables) matrix, in which NaN is a missing value."""
     x = np.asarray(x, dtype=np.float64)
     n_rows, n_variables = x.shape
@@ -53,7 +54,7 @@ def prepare(x: Reals, threads: int | None = None) -> Predictors:
     ranks = np.empty((n_variables, n_rows), np.uint16 if n_rows < 2**16 else np.uint32)
     at_once = max(_CELLS_PER_TASK // n_rows, 1)
 
-    def rank(start: int) -> tuple[Reals, NDArray[np.int64]]:
+    def rank(start: int) -> tuple[Floats, NDArray[np.int64]]:
         return _rank(x.T[start : start + at_once], ranks[start : start + at_once])
 
     values, counts = zip(
@@ -65,7 +66,7 @@ def prepare(x: Reals, threads: int | None = None) -> Predictors:
     return Predictors(in_walking_order(x), narrowest, np.concatenate(values), starts)
 
 
-def _rank(columns: Reals, ranks: NDArray[Any]) -> tuple[Reals, NDArray[np.int64]]:
+def _rank(columns: Floats, ranks: NDArray[Any]) -> tuple[Floats, NDArray[np.int64]]:
     """Fill `ranks`. Gives the columns' distinct values, each list led by NaN, and their counts."""
     missing = np.isnan(columns)
     # NaN would turn off numpy's vector sort.

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ...arrays import Floats
 from ...errors import EnsembleFormulaError
 from . import native_sampling as native
-from .forest import Integers, Reals, read_only
+from .forest import Integers, read_only
 from .native_random import STREAM_LENGTH, seed_streams
 from .settings import Settings
 
@@ -31,7 +32,7 @@ def tree_streams(seed: int, trees: range) -> Streams:
 class Sampler:
     settings: Settings
     n_rows: int
-    case_weights: Reals | None
+    case_weights: Floats | None
     strata: tuple[tuple[Integers, int], ...]  # the rows of each class, and how many to draw
 
     @property
@@ -68,12 +69,12 @@ class Sampler:
 
 
 def make_sampler(
-    y: Reals, settings: Settings, weights: Reals | None, case_weights: Reals | None
+    y: Floats, settings: Settings, weights: Floats | None, case_weights: Floats | None
 ) -> Sampler:
     return Sampler(settings, len(y), case_weights, _strata(y, settings, weights))
 
 
-def class_order(y: Reals, settings: Settings) -> Integers:
+def class_order(y: Floats, settings: Settings) -> Integers:
     """The classes in the order that settles ties: ranger's is that of first appearance."""
     classes = np.arange(settings.n_classes, dtype=np.int32)
     if settings.mtry is None or not settings.n_classes:
@@ -84,7 +85,7 @@ def class_order(y: Reals, settings: Settings) -> Integers:
 
 
 def _strata(
-    y: Reals, settings: Settings, weights: Reals | None
+    y: Floats, settings: Settings, weights: Floats | None
 ) -> tuple[tuple[Integers, int], ...]:
     """The groups of rows that are sampled apart, with their sample sizes; none for all as one."""
     # A sample of weightless rows would leave a tree with nothing to predict.

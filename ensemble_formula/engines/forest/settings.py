@@ -6,8 +6,9 @@ from typing import Literal
 
 import numpy as np
 
+from ...arrays import Floats
 from ...errors import EnsembleFormulaError
-from .forest import Kind, Reals
+from .forest import Kind
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,10 +42,10 @@ class Settings:
 
 def check_inputs(
     shape: tuple[int, ...],
-    y: Reals,
+    y: Floats,
     settings: Settings,
-    weights: Reals | None,
-    case_weights: Reals | None,
+    weights: Floats | None,
+    case_weights: Floats | None,
 ) -> None:
     """Refuse whatever would send a kernel out of bounds. The models give the finer messages."""
 

@@ -87,7 +87,7 @@ class ArchiveReader:
         if self.version > newest_version:
             raise EnsembleFormulaError(
                 f"It has format version {self.version}, and this release reads up to version "
-                f"{newest_version}. Upgrade with: pip install --upgrade ensemble_formula"
+                f"{newest_version}. Upgrade ensemble_formula to open it."
             )
         self._checksums: dict[str, str] = manifest["sha256"]
         self.model: dict[str, Any] = json.loads(self.read(MODEL))

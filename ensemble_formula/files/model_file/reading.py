@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...models.base import Fit
+from ...models.fit import Fit
 from .archive import ArchiveReader, Damage
 from .classes import CLASSES, misfit, saved_class
 from .lightgbm_text import check_text

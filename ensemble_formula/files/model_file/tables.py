@@ -12,7 +12,8 @@ import pandas as pd
 import pyarrow as pa
 
 from ...formula import Design, Formula, Frame
-from ...models.base import Fit, Spec
+from ...models.fit import Fit
+from ...models.spec import Spec
 from ...models.training import columns_named
 from .archive import Bytes
 from .classes import ROW_VALUES, field_types, saved_name

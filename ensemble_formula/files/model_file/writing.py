@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from ...errors import EnsembleFormulaError
 from ...formula import Frame
-from ...models.base import Fit, Spec, brief, holds_rows
+from ...models.fit import Fit
+from ...models.spec import Spec, brief, holds_rows
 from ...models.training import Withheld
 from .archive import ArchiveWriter
 from .classes import ROW_VALUES, field_types, misfit, per_row_fields, saved_name

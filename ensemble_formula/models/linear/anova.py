@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from ...arrays import Floats
 from ...checks import check_choice, known_arguments
-from ...engines.linear import Floats
 from ...errors import EnsembleFormulaError
 from ...render.summary import Summary
 from ...render.tables import anova_block, frame_block
 from .distributions import chi_squared_tail, f_tail
+from .fit import LinearFit, regression_of
 from .glm import GlmFit
-from .shared import LinearFit, regression_of, row_weights_of
 from .terms import design_terms
 
 _TYPES = {"1": 1, "2": 2, "3": 3, "I": 1, "II": 2, "III": 3}
@@ -196,7 +196,7 @@ def _check_comparable(first: LinearFit, other: LinearFit, number: int) -> None:
             f"{pair} were fitted to different rows ({first.nobs} and {other.nobs}). Fit all to "
             "the same table, after dropping the rows with a missing value in any of their columns."
         )
-    if ours and theirs and not np.array_equal(row_weights_of(ours), row_weights_of(theirs)):
+    if ours and theirs and not np.array_equal(ours.weights_or_ones, theirs.weights_or_ones):
         raise EnsembleFormulaError(f"{pair} have different weights. Give both the same.")
 
 

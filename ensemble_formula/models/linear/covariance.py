@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from ...arrays import Floats
 from ...checks import check_choice
-from ...engines.linear import Floats
 from ...errors import EnsembleFormulaError
 from ...formula import Formula
 from ..training import Functions, Training, row_values

@@ -12,30 +12,24 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ...checks import check_count, check_flag, check_share
+from ...arrays import Floats
+from ...checks import check_count, check_flag, check_share, print_settings
 from ...engines import blas
 from ...engines.glm import Outcome, Problem, diverging_columns, fit_glm, fit_glm_from, null_deviance
 from ...engines.glm_families import FAMILY_LINKS, Family
 from ...engines.glm_profile import profile_interval
-from ...engines.linear import Floats
 from ...errors import EnsembleFormulaError, EnsembleFormulaWarning
 from ...formula import Frame
 from ...render.numbers import format_number, format_numbers, significant
 from ...render.summary import Summary
-from ..base import record
+from ..records import record
 from ..training import Training
 from .covariance import Vcov
 from .distributions import t_quantile
+from .fit import LinearFit
 from .glm_response import fractional_counts, read_family, response_and_weights
 from .influence import Influence
-from .shared import (
-    LinearFit,
-    LinearSpec,
-    Refit,
-    Submodel,
-    print_settings,
-    with_binary_response,
-)
+from .spec import LinearSpec, Refit, Submodel, with_binary_response
 
 
 def glm(formula: str, data: Any, family: str = "gaussian", **options: Any) -> GlmFit:

@@ -5,12 +5,11 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
+from ...arrays import Floats
 from ...checks import check_choice
 from ...engines.glm_families import FAMILY_LINKS, QUASI_VARIANCES, Family, is_whole
-from ...engines.linear import Floats
 from ...errors import EnsembleFormulaError
 from ..training import Training
-from .shared import row_weights_of
 
 # R's spellings: binomial, binomial(), binomial("probit") and binomial(link = probit).
 _FAMILY_CALL = re.compile(r"""([\w.]+)\((?:link=)?["']?([\w/^]*)["']?\)""")
@@ -36,7 +35,7 @@ def read_family(family: object, link: object, variance: object) -> Family:
 
 def response_and_weights(training: Training, family: Family) -> tuple[Floats, Floats]:
     """The response as numbers, and the prior weights. Counts become shares, weighted by totals."""
-    variable, weights = training.frame.design.response, row_weights_of(training)
+    variable, weights = training.frame.design.response, training.weights_or_ones
     assert variable is not None
     y, binomial = training.response.astype(float), family.distribution == "binomial"
     if variable.levels is not None and not binomial:
@@ -75,7 +74,7 @@ def fractional_counts(training: Training, family: Family) -> bool:
     """Whether a family that counts was given fractions."""
     y = training.response
     if family.name == "binomial":
-        return not is_whole(y if y.ndim > 1 else y * row_weights_of(training))
+        return not is_whole(y if y.ndim > 1 else y * training.weights_or_ones)
     return family.name == "poisson" and not is_whole(y)
 
 

@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ...engines.linear import Floats, Solution
+from ...arrays import Floats
+from ...engines.linear import Solution
 
 _CERTAIN = 1 - 1e-12  # a row with this leverage is fitted exactly, whatever its response
 

@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ...checks import check_flag
+from ...arrays import Floats
+from ...checks import check_flag, print_settings
 from ...engines import blas
 from ...engines.glm_families import normal_log_likelihood
-from ...engines.linear import Floats, least_squares, reduce_rows
+from ...engines.linear import least_squares, reduce_rows
 from ...errors import EnsembleFormulaError, EnsembleFormulaWarning
 from ...formula import Frame
 from ...render.numbers import (
@@ -27,20 +28,13 @@ from ...render.numbers import (
 )
 from ...render.summary import Summary, Table
 from ...render.tables import named_cells_block, vector_block
-from ..base import record
+from ..records import record
 from ..training import RowValues, Training, row_weights
 from .covariance import Vcov, is_classical
 from .distributions import f_tail, t_quantile
+from .fit import LinearFit
 from .influence import Influence
-from .shared import (
-    LinearFit,
-    LinearSpec,
-    Refit,
-    Submodel,
-    print_settings,
-    row_weights_of,
-    with_binary_response,
-)
+from .spec import LinearSpec, Refit, Submodel, with_binary_response
 
 _FEW_RESIDUAL_DF = 5  # with no more than these, R lists every residual
 _ROUNDING_NOISE = 1e-30  # the squared relative error of double precision, with some room
@@ -95,7 +89,7 @@ class Lm(LinearSpec):
             solution=solution,
             deviance=deviance,
             df_residual=n_rows - solution.rank,
-            maximum_log_likelihood=normal_log_likelihood(deviance, row_weights_of(training)),
+            maximum_log_likelihood=normal_log_likelihood(deviance, training.weights_or_ones),
             residual_quartiles=_quartiles(residuals),
             unequal_weights=weights is not None and bool(np.ptp(weights) > 0),
         )
@@ -181,7 +175,7 @@ class LmFit(LinearFit):
         from statsmodels.regression import linear_model as sm
 
         training = self.rows(data)
-        weights = row_weights_of(training)
+        weights = training.weights_or_ones
         counted = weights > 0
         x = self._named_columns(training, counted)
         y = pd.Series(_target(training)[counted], x.index, name=self.response.label)
@@ -259,10 +253,10 @@ class LmFit(LinearFit):
     def _residuals(self, training: Training, kind: str | None = None) -> Floats:
         residuals = training.response - self._linear_predictor(training.frame)
         scaled = kind in ("pearson", "deviance")
-        return residuals * np.sqrt(row_weights_of(training)) if scaled else residuals
+        return residuals * np.sqrt(training.weights_or_ones) if scaled else residuals
 
     def _influence(self, training: Training) -> Influence:
-        weights, residuals = row_weights_of(training), self._residuals(training, "pearson")
+        weights, residuals = training.weights_or_ones, self._residuals(training, "pearson")
         return Influence(
             self.solution,
             training.frame.matrix(),
@@ -316,7 +310,7 @@ class LmFit(LinearFit):
             each = np.full(len(frame.table), given) if isinstance(given, int | float) else given
             return row_weights(each, frame.table, self.spec.functions)[frame.rows]
         if self.training is not None and self.is_training(frame):
-            return row_weights_of(self.training)
+            return self.training.weights_or_ones
         if self.spec.weights is not None:
             warnings.warn(
                 "The model is weighted, and these prediction intervals are for rows of weight 1. "

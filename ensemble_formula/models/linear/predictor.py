@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...engines.linear import Floats
+from ...arrays import Floats
 from ...formula import Design, Frame
 from ...formula.coding import CodedTerm, code_terms
 

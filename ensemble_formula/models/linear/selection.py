@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from ...arrays import Floats
 from ...checks import check_arguments, check_choice, check_count, check_flag, known_arguments
-from ...engines.linear import Floats
 from ...errors import EnsembleFormulaError, did_you_mean
 from ...formula import Formula, quote
 from ...render.numbers import format_number, round_decimals
@@ -18,8 +18,9 @@ from ...render.tables import anova_block
 from ..training import Training
 from .anova import anova_table, check_test
 from .distributions import chi_squared_tail, f_tail
+from .fit import LinearFit, regression_of
 from .glm import Glm, GlmFit
-from .shared import LinearFit, LinearSpec, Submodel, regression_of
+from .spec import LinearSpec, Submodel
 from .terms import TermKey, design_terms, formula_terms, is_marginal, term_text
 
 Regression = TypeVar("Regression", bound=LinearFit)

@@ -1,69 +1,42 @@
-"""What `lm` and `glm` share: coefficients, their uncertainty, and the diagnostics of each row."""
+"""What fits of `lm` and `glm` share: coefficients, their uncertainty, and row diagnostics."""
 
 from __future__ import annotations
 
 import math
 import warnings
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ...checks import check_choice, check_count, check_flag, check_share
-from ...engines.linear import Floats, Solution
+from ...arrays import Floats
+from ...checks import check_choice, check_flag, check_share
+from ...engines.linear import Solution
 from ...errors import EnsembleFormulaError, EnsembleFormulaWarning, did_you_mean
 from ...formula import Frame
 from ...render.numbers import format_numbers
 from ...render.summary import Table
 from ...render.tables import coefficient_block, named_cells_block
-from ..base import Fit, Spec, record
+from ..fit import Fit
+from ..records import record
 from ..training import Training
 from . import covariance
 from .covariance import Vcov
 from .distributions import t_quantile, t_tails
 from .influence import Influence
 from .predictor import LinearPredictor
+from .spec import LinearSpec
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _BLOCK_CELLS = 2**22  # of the model matrix, where new rows need one
 _RESIDUAL_TYPES = ("response", "working", "pearson", "deviance")
-
-
-class Submodel(NamedTuple):
-    """How well some of a model's columns fit. For `lm`, the deviance is the residual sum."""
-
-    deviance: float
-    rank: int
-
-
-Refit = Callable[[NDArray[np.bool_]], Submodel]
-
-
-@record
-class LinearSpec(Spec):
-    """A model with one coefficient for each column of the model matrix."""
-
-    takes_offsets = True
-
-    contrasts: str | Mapping[str, Any] | None = None
-
-    def design_options(self) -> dict[str, Any]:
-        return {"contrasts": self.contrasts}
-
-    @abstractmethod
-    def fit_training(self, training: Training) -> LinearFit: ...
-
-    @abstractmethod
-    def submodels(self, training: Training) -> Refit:
-        """A function that fits these rows with a choice of the model matrix's columns."""
 
 
 @record
@@ -403,12 +376,6 @@ def _matrix_blocks(frame: Frame) -> Iterator[Floats]:
         yield frame.take(np.arange(start, min(start + size, len(frame)))).matrix()
 
 
-def print_settings(digits: int | None, scipen: int) -> tuple[int, int]:
-    """A summary's checked `digits` and `scipen`, with R's default of four digits."""
-    checked = 4 if digits is None else check_count("digits", digits, most=22)
-    return checked, check_count("scipen", scipen, least=-9, most=9999)
-
-
 def regression_of(function: str, fit: object) -> LinearFit:
     if not isinstance(fit, LinearFit):
         given = f"a {fit.spec.name} model" if isinstance(fit, Fit) else type(fit).__name__
@@ -416,22 +383,3 @@ def regression_of(function: str, fit: object) -> LinearFit:
             f"{function} takes fits from lm or glm, not {given}. For other models, see compare."
         )
     return fit
-
-
-def with_binary_response(training: Training, *, as_classes: bool) -> Training:
-    """Read a response of 0 and 1 as two classes, or else one of False and True as numbers."""
-    frame, y = training.frame, training.response
-    variable = frame.design.response
-    assert variable is not None
-    if as_classes and variable.levels is None and y.ndim == 1 and ((y == 0) | (y == 1)).all():
-        variable, y = replace(variable, levels=("0", "1"), level_values=(0, 1)), y.astype(np.int64)
-    elif not as_classes and variable.levels == ("FALSE", "TRUE"):
-        variable, y = replace(variable, levels=None, level_values=None), y.astype(float)
-    else:
-        return training
-    design = replace(frame.design, response=variable)
-    return replace(training, frame=replace(frame, design=design, response=y))
-
-
-def row_weights_of(training: Training) -> Floats:
-    return np.ones(len(training)) if training.weights is None else training.weights
