@@ -19,9 +19,9 @@ from ..render.summary import Summary
 
 @record
 class Filled(Spec):
-    """Fits `learner` after filling each gap with the training median, or the commonest level."""
+    """Fits an `lm` after filling each gap with the training median, or the commonest level."""
 
-    name: ClassVar[str] = "filled"
+    name: ClassVar[str] = "lm_filled"
     na_actions: ClassVar[tuple[str, ...]] = ("learn",)
 
     na_action: str = "learn"
