@@ -19,7 +19,7 @@ boosted = ef.lightgbm("arr_delay ~ .", train, nrounds=100)
 
 members: dict[str, ef.Fit] = {"lm": linear, "ranger": forest, "lightgbm": boosted}
 on_validation = ef.compare(members, valid)
-print(f"\nValidation rows\n{on_validation}\n")
+print(f"\nValidation rows\n{on_validation[['rmse', 'std_error', 'rsq']]}\n")
 ef.plot_predictions(members, valid, smooth=True).savefig("flights_validation.png")
 
 fit_based = ef.average(members, valid, method="rmse")
@@ -34,5 +34,5 @@ models = members | {
     "model_based": model_based,
 }
 on_test = ef.compare(models, test)
-print(f"\nTest rows\n{on_test}")
+print(f"\nTest rows\n{on_test[['rmse', 'std_error', 'rsq']]}")
 ef.plot_predictions(models, test).savefig("flights_test.png")

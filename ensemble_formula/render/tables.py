@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..arrays import Floats
 from .numbers import (
     format_numbers,
     format_p_values,
@@ -59,13 +60,15 @@ def named_cells_block(names: Sequence[str], cells: Sequence[str], gap: int = 1) 
     )
 
 
-def coefficient_block(table: pd.DataFrame, digits: int = 4, scipen: int = 0) -> Table:
+def coefficient_block(
+    terms: list[str], headings: Sequence[str], values: Floats, digits: int = 4, scipen: int = 0
+) -> Table:
     """Lay out R's coefficient matrix, with stars and their legend where any p-value earns one.
 
-    `table` is indexed by term. Its four columns, under the headings to print, are the estimate,
-    its standard error, the test statistic and the p-value.
+    `values` has a row for each term: the estimate, its standard error, the test statistic and the
+    p-value.
     """
-    estimates, errors, statistics, p_values = table.to_numpy(dtype=float).T.tolist()
+    estimates, errors, statistics, p_values = values.T.tolist()
     shared = _estimate_cells(estimates + errors, digits, scipen)
     cells = [
         shared[: len(estimates)],
@@ -78,8 +81,7 @@ def coefficient_block(table: pd.DataFrame, digits: int = 4, scipen: int = 0) -> 
         if math.isnan(statistic) and not math.isnan(estimate):
             for column in cells:
                 column[row] = "NaN" if column[row].endswith("NA") else column[row]
-    columns = list(zip(map(str, table.columns.tolist()), cells, strict=True))
-    return _starred_block(table.index.tolist(), columns, p_values)
+    return _starred_block(terms, list(zip(headings, cells, strict=True)), p_values)
 
 
 def anova_block(table: pd.DataFrame, digits: int = 5, scipen: int = 0) -> Table:

@@ -51,8 +51,12 @@ def test_named_vectors_are_printed_as_in_r():
         assert ours.text.split("\n") == case["text"], case
 
 
+def coefficients(table, digits, scipen):
+    return coefficient_block(list(table.index), list(table), table.to_numpy(float), digits, scipen)
+
+
 @pytest.mark.parametrize(
-    ("topic", "block"), [("frames", frame_block), ("coefficients", coefficient_block)]
+    ("topic", "block"), [("frames", frame_block), ("coefficients", coefficients)]
 )
 def test_tables_are_printed_as_in_r(topic, block):
     for case in ANSWERS[topic]:

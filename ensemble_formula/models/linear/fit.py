@@ -348,11 +348,11 @@ class LinearFit(Fit):
             return ["No Coefficients"]
         letter = "t" if self.estimates_dispersion else "z"
         headings = ["Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)"]
-        table = pd.DataFrame(self._tests(vcov, data), _labels(self._names), _labels(headings))
+        table = coefficient_block(self._names, headings, self._tests(vcov, data), digits, scipen)
         title = "Coefficients:"
-        if aliased := len(table) - self.rank:
+        if aliased := len(self._names) - self.rank:
             title += f" ({aliased} not defined because of singularities)"
-        blocks: list[str | Table] = [title, coefficient_block(table, digits, scipen)]
+        blocks: list[str | Table] = [title, table]
         if not covariance.is_classical(vcov):
             blocks.append(f"Standard errors: {covariance.describe(vcov)}")
         return blocks
@@ -361,10 +361,6 @@ class LinearFit(Fit):
         count = self.sample.n_dropped
         rows = "observation" if count == 1 else "observations"
         return [f"  ({count} {rows} deleted due to missingness)"] if count else []
-
-
-def _labels(names: list[str]) -> pd.Index:
-    return pd.Index(names, dtype=object)  # spares pandas its slow inference of a type
 
 
 def _matrix_blocks(frame: Frame) -> Iterator[Floats]:
