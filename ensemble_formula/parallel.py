@@ -32,6 +32,10 @@ def thread_count(requested: int | None = None) -> int:
     return min(wanted or share, share)
 
 
+def inside_task() -> bool:
+    return _thread_share.get() is not None
+
+
 def stop_if_abandoned() -> None:
     """Called between the steps of a long task, so that Ctrl-C need not wait for its end."""
     if any(event.is_set() for event in _abandoned.get()):
@@ -75,7 +79,7 @@ def uses_cluster() -> bool:
 def progress(total: int, label: str | None) -> Iterator[Callable[[], object]]:
     """Give a function that advances a bar, shown only for outermost work that a person watches."""
     watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    if label is None or not watched or _thread_share.get() is not None:
+    if label is None or not watched or inside_task():
         yield lambda: None
         return
     from tqdm import tqdm

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ..arrays import Floats
 from ..errors import EnsembleFormulaError
-from ..parallel import progress, stop_if_abandoned, thread_count
+from ..parallel import inside_task, progress, stop_if_abandoned, thread_count
 
 if TYPE_CHECKING:
     import lightgbm
@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 # Below these sizes, waking a second thread costs more than it saves.
 _CELLS_PER_THREAD = 20_000
 _ROWS_PER_PREDICTING_THREAD = 200
+# On such tall tables, summing row by row takes a quarter less time than column by column.
+_FEWEST_ROWS_BY_ROW = 50_000
+_MOST_COLUMNS_BY_ROW = 100
 # With these, rows that all lie far to one side of their offset have one and the same gradient.
 _FLAT_GRADIENTS = ("regression_l1", "quantile", "mape", "huber")
 
@@ -163,9 +166,14 @@ def _train(
             categorical_feature=list(categorical),
         )
 
-    # By default LightGBM times two ways of summing, and sums by thread: both change last digits.
-    repeatable = {"deterministic": True, "force_col_wise": not parameters.get("force_row_wise")}
-    threads = {"num_threads": _threads(parameters, rows.features.size // _CELLS_PER_THREAD)}
+    # By default LightGBM times two ways of summing and takes the faster, which may change digits.
+    count, width = rows.features.shape
+    is_tall = count >= _FEWEST_ROWS_BY_ROW and width <= _MOST_COLUMNS_BY_ROW
+    by_row = parameters.get("force_row_wise", is_tall and not parameters.get("force_col_wise"))
+    repeatable = {"deterministic": True, "force_row_wise": by_row, "force_col_wise": not by_row}
+    # Sums by row are split among threads. An ensemble must not depend on their number.
+    useful = 1 if by_row and inside_task() else rows.features.size // _CELLS_PER_THREAD
+    threads = {"num_threads": _threads(parameters, useful)}
     training = dataset(rows)
     history: dict[str, dict[str, list[Any]]] = {}
     try:

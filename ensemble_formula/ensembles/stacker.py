@@ -17,6 +17,7 @@ from ..formula import Design, Formula, quote
 from ..models.fit import Fit
 from ..models.spec import Spec
 from ..models.training import Training
+from ..parallel import run_tasks
 from ..render.summary import Summary
 from .combiners import Combiner
 from .folds import Folds
@@ -103,7 +104,8 @@ def fit_stacker(
         prepared = prepared.reweighted(
             weights * (1 if prepared.weights is None else prepared.weights)
         )
-    model: Any = learner.fit_training(prepared)
+    # As a task, like the members, so that no digit depends on the number of threads.
+    model: Any = next(run_tasks(learner.fit_training, [prepared]))
     used = np.array([not model.design.columns.keys().isdisjoint(columns[name]) for name in names])
     clustered = groups is not None and hasattr(model, "vcov")
     return Stacker(

@@ -191,3 +191,12 @@ def test_evaluations_end_where_stopping_did():
 def test_mistakes_are_named(formula, options, message):
     with pytest.raises(ef.EnsembleFormulaError, match=message):
         ef.lightgbm(formula, load_table("iris"), **options)
+
+
+def test_threads_do_not_change_a_tall_tables_model_inside_an_ensemble():
+    x = np.random.default_rng(0).normal(size=(50_000, 2))
+    table = pd.DataFrame(x, columns=["a", "b"]).eval("y = a + b**2 > 1")
+    spec = ef.Ensemble("y ~ .", members=[ef.LightGBM(nrounds=60, learning_rate=0.5)], folds=2)
+    one, many = (spec.replace(num_threads=count, seed=1).fit(table) for count in (1, 6))
+    assert one.members["lightgbm"].model.booster.params["force_row_wise"]
+    assert one.predict(table, type="prob").equals(many.predict(table, type="prob"))
