@@ -37,6 +37,7 @@ def sklearn_forest(package: str, out_of_bag: bool, tables: Tables, clock: Clock)
 
 
 def our_lightgbm(tables: Tables, clock: Clock) -> None:
+    ef.lightgbm("arr_delay ~ .", tables["train"].head(500))  # Loads LightGBM, as the peer has.
     fit = clock("fit", lambda: ef.lightgbm("arr_delay ~ .", tables["train"]))
     clock("predict", lambda: fit.predict(tables["test"]))
 
