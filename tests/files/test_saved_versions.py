@@ -20,6 +20,7 @@ from ensemble_formula.files.model_file.classes import (
     CLASSES,
     FORMAT_VERSION,
     MIGRATIONS,
+    defaults,
     saved_class,
 )
 from tests.files.model_files import edited_model
@@ -50,9 +51,12 @@ def test_a_stored_model_gives_what_it_gave_when_saved(version, file):
         )
 
 
-def test_fields_change_only_with_the_format_version():
+def test_a_saved_class_only_gains_fields_with_defaults():
     stored = json.loads((make.FOLDER / f"v{FORMAT_VERSION}/fields.json").read_text())
-    assert make.fields() == stored, "Raise FORMAT_VERSION and add a migration; see classes.py."
+    today = make.fields()
+    for name, released in stored.items():
+        assert released.items() <= today[name].items(), name
+        assert today[name].keys() - released.keys() <= defaults(name).keys(), name
 
 
 def test_every_earlier_version_has_a_migration():

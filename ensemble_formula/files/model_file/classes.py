@@ -8,7 +8,7 @@ run `python -m tests.saved.make`.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import fields, is_dataclass
+from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
 from importlib import import_module
 from numbers import Integral, Real
@@ -112,6 +112,15 @@ def field_types(name: str) -> dict[str, FieldType]:
 @cache
 def per_row_fields(name: str) -> frozenset[str]:
     return frozenset(each.name for each in fields(saved_class(name)) if "per_row" in each.metadata)
+
+
+def defaults(name: str) -> dict[str, Any]:
+    """What a field holds when a file lacks it."""
+    return {
+        each.name: each.default if each.default_factory is MISSING else each.default_factory()
+        for each in fields(saved_class(name))
+        if each.default is not MISSING or each.default_factory is not MISSING
+    }
 
 
 def misfit(name: str, values: Mapping[str, Any]) -> str | None:

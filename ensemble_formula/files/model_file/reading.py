@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ...models.fit import Fit
 from .archive import ArchiveReader, Damage
-from .classes import CLASSES, misfit, saved_class
+from .classes import CLASSES, defaults, misfit, saved_class
 from .lightgbm_text import check_text
 from .tables import read_table
 from .writing import ARRAY_KINDS
@@ -88,6 +88,7 @@ class Reader:
         raise Damage(f"record {len(self._built)} holds a value of no known kind")
 
     def _instance(self, name: str, values: dict[str, Any]) -> Any:
+        values = defaults(name) | values
         if reason := misfit(name, values):
             raise Damage(reason)
         # A constructor would check and convert its arguments by the rules of a later release.
