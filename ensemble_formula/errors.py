@@ -1,5 +1,8 @@
 """The one error and the one warning that users meet."""
 
+import os
+import sys
+import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -22,6 +25,17 @@ class EnsembleFormulaWarning(UserWarning):
     >>> with warnings.catch_warnings(action="error", category=ef.EnsembleFormulaWarning):
     ...     fit = ef.lm("y ~ x", {"y": [1, 3, 2], "x": [1, 2, 3]})
     """
+
+
+def warn(message: str) -> None:
+    """Give our warning at the user's own line, however deep in the package it arose."""
+    ours, depth = os.path.dirname(__file__) + os.sep, 1
+    frame = sys._getframe()
+    while frame.f_back and (
+        frame.f_code.co_filename.startswith(ours) or frame.f_globals.get("__name__") == "contextlib"
+    ):
+        frame, depth = frame.f_back, depth + 1
+    warnings.warn(message, EnsembleFormulaWarning, stacklevel=depth)
 
 
 def did_you_mean(name: str, options: Iterable[str]) -> str:

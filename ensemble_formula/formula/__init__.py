@@ -3,6 +3,8 @@
 from .design import Design, Frame
 from .expressions import evaluate, names_in
 from .formula import Formula
+from .identifiers import identifiers
+from .imputation import impute, typical_values
 from .learning import learn, model_matrix
 from .syntax import quote
 from .tables import Column, as_table
@@ -18,8 +20,11 @@ __all__ = [
     "Variable",
     "as_table",
     "evaluate",
+    "identifiers",
+    "impute",
     "learn",
     "model_matrix",
     "names_in",
     "quote",
+    "typical_values",
 ]

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -19,9 +19,10 @@ from .expressions import Evaluator
 from .features import feature_columns, list_features
 from .formula import Formula
 from .parser import parse_expression
+from .syntax import data_names
 from .tables import Column, TableReader, as_table, conform, read_array
 from .variables import Feature, Term, Variable
-from .vectors import Array, Memory, known_codes, listing, missing_rows
+from .vectors import Array, Memory, Unseen, Vector, from_levels, known_codes, listing, missing_rows
 
 if TYPE_CHECKING:
     from .matrix import MatrixBuilder
@@ -86,18 +87,51 @@ class Design:
 
         return MatrixBuilder(self.variables, self._coded_terms, intercept=self.intercept)
 
-    def evaluate(self, table: object, *, response: bool = False, predictors: bool = True) -> Frame:
-        """Replay the design on new data. Every row is kept, with its gaps."""
+    def columns_of(self, variable: Variable) -> list[str]:
+        """The columns that a predictor reads."""
+        if variable.column is not None:
+            return [variable.column]
+        names = data_names(parse_expression(variable.source or variable.label))
+        return [name for name in dict.fromkeys(names) if name in self.columns]
+
+    def evaluate(
+        self,
+        table: object,
+        *,
+        response: bool = False,
+        predictors: bool = True,
+        unseen: dict[int, list[Unseen]] | None = None,
+        fillings: Mapping[str, float | str] | None = None,
+    ) -> Frame:
+        """Replay the design on new data. Every row is kept, with its gaps.
+
+        A predictor's level that training lacked is an error or, given a dict `unseen`, a gap that
+        is noted there under the variable's position. `fillings` fills the gaps in columns.
+        """
         rows = as_table(table)
         wanted = (self.columns if predictors else {}) | (self.response_columns if response else {})
         evaluator = self._evaluator(rows, wanted)
-        ready = _conform_columns(evaluator.reader, wanted)
+        by_column: dict[str, list[Unseen]] | None = None if unseen is None else {}
+        ready = _conform_columns(evaluator.reader, wanted, by_column)
+        for name, filling in (fillings or {}).items():
+            evaluator.reader.vectors[name] = _filled(evaluator.reader.read(name), filling)
+            ready.pop(name, None)
         values: tuple[Array, ...] = ()
         outcome = offset = None
         if response and self.response is not None:
             outcome = np.array(_replay(self.response, evaluator, ready))
         if predictors:
-            values = tuple([_replay(variable, evaluator, ready) for variable in self.variables])
+            replayed = []
+            for i, variable in enumerate(self.variables):
+                evaluator.unseen = None if unseen is None else []
+                replayed.append(_replay(variable, evaluator, ready))
+                if unseen is not None and (by_column or evaluator.unseen):
+                    found = [
+                        u for n in self.columns_of(variable) for u in (by_column or {}).get(n, ())
+                    ]
+                    if found := found + (evaluator.unseen or []):
+                        unseen[i] = found
+            values = tuple(replayed)
             offset = total_offset(
                 [_replay(variable, evaluator, ready) for variable in self.offsets]
             )
@@ -119,7 +153,9 @@ class Design:
         return Evaluator(reader, wanted, self.functions or None, self.memories)
 
 
-def _conform_columns(reader: TableReader, wanted: dict[str, Column]) -> dict[str | None, Floats]:
+def _conform_columns(
+    reader: TableReader, wanted: dict[str, Column], unseen: dict[str, list[Unseen]] | None
+) -> dict[str | None, Floats]:
     """Read columns as in training. Gives the floats that need no reading, for wide tables' sake."""
     ready: dict[str | None, Floats] = {}
     for name, column in wanted.items():
@@ -128,8 +164,23 @@ def _conform_columns(reader: TableReader, wanted: dict[str, Column]) -> dict[str
         if is_plain and type(array) is np.ndarray and array.dtype == np.float64:
             ready[name] = array
         else:
-            reader.vectors[name] = conform(read_array(array, name), column, name)
+            found: list[Unseen] | None = None if unseen is None else []
+            reader.vectors[name] = conform(read_array(array, name), column, name, found)
+            if found and unseen is not None:
+                unseen[name] = found
     return ready
+
+
+def _filled(vector: Vector, filling: float | str) -> Vector:
+    gaps = vector.missing()
+    if not gaps.any():
+        return vector
+    if not vector.coded:
+        return replace(vector, data=np.where(gaps, filling, vector.data))
+    codes = np.where(gaps, len(vector.labels), vector.data)
+    return replace(
+        from_levels(vector.kind, codes, [*vector.labels, filling]), ordered=vector.ordered
+    )
 
 
 def _replay(variable: Variable, evaluator: Evaluator, ready: dict[str | None, Floats]) -> Array:
@@ -140,7 +191,7 @@ def _replay(variable: Variable, evaluator: Evaluator, ready: dict[str | None, Fl
     else:
         vector = evaluator.evaluate(parse_expression(variable.source or variable.label))
     if variable.levels is not None:
-        return known_codes(vector, variable.levels, variable.label)
+        return known_codes(vector, variable.levels, variable.label, evaluator.unseen)
     if vector.coded or len(vector.suffixes) != len(variable.suffixes):
         raise EnsembleFormulaError(
             f"{variable.label} does not give the same columns of numbers as in training."

@@ -29,6 +29,7 @@ from .tables import TableReader, as_table, read_array
 from .vectors import (
     Level,
     Memory,
+    Unseen,
     Vector,
     as_factor,
     columns,
@@ -70,6 +71,8 @@ class Evaluator:
         self.functions = functions or {}
         self.memories = memories
         self.called: dict[str, Callable[..., Any]] = {}
+        # If a list, levels that training lacked are noted here rather than refused.
+        self.unseen: list[Unseen] | None = None
 
     def evaluate(self, node: Node) -> Vector:
         """The value of a whole expression; an error says in which one it arose."""
@@ -139,6 +142,8 @@ class Evaluator:
             return call_builtin(name, arguments, {})
         key = deparse(node, "exact")
         memory = self.memories.get(key, {})
+        if self.unseen is not None and "levels" in memory:
+            return call_builtin(name, arguments, memory | {"unseen": self.unseen})
         value = call_builtin(name, arguments, memory)
         if memory:
             self.memories[key] = memory

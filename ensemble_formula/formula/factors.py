@@ -43,7 +43,7 @@ def _remembered(factor: Vector, memory: Memory) -> Vector:
         memory["levels"] = factor.labels
         return factor
     levels = memory["levels"]
-    codes = known_codes(factor, levels, "The factor")
+    codes = known_codes(factor, levels, "The factor", memory.get("unseen"))
     return replace(factor, data=codes, labels=levels, level_values=levels)
 
 

@@ -15,6 +15,7 @@ from .vectors import (
     SECONDS_PER_DAY,
     Array,
     Level,
+    Unseen,
     Vector,
     from_levels,
     known_codes,
@@ -231,13 +232,15 @@ def describe(vector: Vector) -> Column:
     return Column(kind, vector.labels, vector.ordered, whole=types == {int})
 
 
-def conform(vector: Vector, column: Column, name: str) -> Vector:
+def conform(
+    vector: Vector, column: Column, name: str, unseen: list[Unseen] | None = None
+) -> Vector:
     """A column of new data, in the type that it had in training."""
     if column.levels is None:
         return _as_kind(vector, column, name)
     if not vector.coded or describe(vector).kind != "text":
         vector = _as_kind(vector, column, name)
-    codes = known_codes(vector, column.levels, name)
+    codes = known_codes(vector, column.levels, name, unseen)
     return Vector("factor", codes, True, column.levels, column.levels, column.ordered)
 
 

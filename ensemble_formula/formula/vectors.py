@@ -23,6 +23,8 @@ Kind: TypeAlias = Literal["number", "boolean", "date", "timestamp", "text", "fac
 Memory: TypeAlias = dict[str, Any]
 
 SECONDS_PER_DAY = 86_400
+# In new data, the code of a level that training lacked. No model is ever handed one.
+UNSEEN = -2
 _SYMBOL_ORDER = "\t\n\v\f\r _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"
 _ASCII_RANKS = {ord(symbol): rank for rank, symbol in enumerate(_SYMBOL_ORDER)}
 _PLAIN_LETTERS = str.maketrans(
@@ -169,21 +171,41 @@ def match_labels(codes: Array, labels: Sequence[str], levels: Sequence[str]) -> 
     return recode(codes, [positions.get(label, -1) for label in labels])
 
 
-def known_codes(vector: Vector, levels: tuple[str, ...], variable: str) -> Array:
-    """The vector's codes among the training levels; any other value is an error."""
+@dataclass(frozen=True)
+class Unseen:
+    """The rows of new data whose level training lacked, and those levels."""
+
+    rows: NDArray[np.bool_]
+    labels: list[str]
+
+
+def known_codes(
+    vector: Vector, levels: tuple[str, ...], variable: str, unseen: list[Unseen] | None = None
+) -> Array:
+    """The vector's codes among the training levels.
+
+    Any other value is an error or, given a list `unseen`, a gap that is noted there.
+    """
     if not vector.coded:
         vector = as_factor(vector)
     if vector.labels == levels:
         return vector.data
     codes = match_labels(vector.data, vector.labels, levels)
-    unseen = (codes < 0) & (vector.data >= 0)
-    if unseen.any():
-        new = [vector.labels[code] for code in np.unique(vector.data[unseen])]
-        raise EnsembleFormulaError(
-            f"{variable} has {'a level' if len(new) == 1 else 'levels'} that the model never saw: "
-            f"{listing(new)}. It knows {listing(levels)}. Recode or drop those rows, or refit."
-        )
+    rows = (codes < 0) & (vector.data >= 0)
+    if rows.any():
+        new = [vector.labels[code] for code in np.unique(vector.data[rows])]
+        if unseen is None:
+            raise unseen_error(variable, new, levels)
+        unseen.append(Unseen(rows, new))
     return codes
+
+
+def unseen_error(variable: str, new: Sequence[str], known: Sequence[str]) -> EnsembleFormulaError:
+    return EnsembleFormulaError(
+        f"{variable} has {'a level' if len(new) == 1 else 'levels'} that the model never saw: "
+        f"{listing(new)}. It knows {listing(known)}. Recode or drop those rows or, in predict, "
+        'pass new_levels="average" or new_levels="na".'
+    )
 
 
 def listing(names: Sequence[str], most: int = 8) -> str:

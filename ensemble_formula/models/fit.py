@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,8 @@ from ..checks import check_arguments, check_choice, check_share
 from ..errors import EnsembleFormulaError
 from ..formula import Design, Frame, Variable, as_table
 from ..render.summary import Summary
+from .level_averaging import mixed_predictions, split_by_levels, unseen_factors, widened
+from .new_rows import NewRows, new_rows, read_new_rows
 from .records import per_row, record
 from .spec import Spec
 from .training import (
@@ -25,6 +28,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Values = TypeVar("Values", pd.Series, pd.DataFrame)
+QUANTILES = (0.1, 0.5, 0.9)
+_PREDICT_ARGUMENTS = ("newdata", "type", "interval", "level", "new_levels", "na_action")
 
 
 @record
@@ -32,9 +37,13 @@ class Fit(ABC):
     """A fitted model. `spec` is what was asked for, and `nobs` the number of rows used.
 
     >>> fit = ef.lm("y ~ x", {"y": [2, 4, 6.3], "x": [1, 2, 3]})
-    >>> fit.predict({"x": [4, None]}).round(2).tolist()
-    [8.4, nan]
+    >>> fit.predict({"x": [4, None]}, na_action="impute").round(2).tolist()
+    [8.4, 4.1]
     """
+
+    # What `predict` does with an unseen level unless told. Models with a coefficient table say
+    # "error", as in R, and also follow R in extrapolating without a warning.
+    new_levels: ClassVar[str] = "average"
 
     spec: Spec
     sample: Sample
@@ -81,33 +90,80 @@ class Fit(ABC):
         type: str | None = None,
         interval: str | None = None,
         level: float = 0.95,
+        new_levels: str | None = None,
+        na_action: str | None = None,
         **options: Any,
     ) -> pd.Series | pd.DataFrame:
         """One prediction per row of `newdata`, on its index; without it, for the training rows.
 
         For classes, `type="class"` gives labels and `type="prob"` a column per class. With
         `interval`, the columns are `fit`, `lwr` and `upr`.
+
+        For a level that the model never saw, `new_levels` is "average" (the mean prediction over
+        the known levels, by their training shares), "na" or "error". `na_action="impute"` fills a
+        gap of a kind that the model never met, and "pass" leaves its prediction missing.
         """
         types = self._prediction_types()
         kind = types[0] if type is None else check_choice("type", type, types)
-        check_arguments("predict", options, self._prediction_options())
-        frame = self._own_frame("newdata") if newdata is None else self.usable_rows(newdata)
-        if interval in (None, "none"):
-            values = self._predict(frame, kind, **options)
-        elif not self._interval_kinds():
-            raise EnsembleFormulaError(f"This {self.spec.name} model has no intervals.")
-        else:
-            interval = check_choice("interval", interval, self._interval_kinds())
-            values = self._interval(frame, kind, interval, check_share("level", level), **options)
-        return self.align(values, frame)
+        check_arguments("predict", options, (*self._prediction_options(), *_PREDICT_ARGUMENTS))
+        if interval == "none":
+            interval = None
+        if interval is not None:
+            if not self._interval_kinds():
+                raise EnsembleFormulaError(f"This {self.spec.name} model has no intervals.")
+            check_choice("interval", interval, self._interval_kinds())
+            level = check_share("level", level)
+
+        def ask(rows: Frame, kind: str = kind, **changes: Any) -> pd.Series | pd.DataFrame:
+            if interval is None:
+                return self._predict(rows, kind, **options | changes)
+            return self._interval(rows, kind, interval, level, **options)
+
+        with self._new_rows(new_levels, na_action) as call:
+            frame = self._own_frame("newdata") if newdata is None else self.usable_rows(newdata)
+            if newdata is not None and unseen_factors(frame):
+                shares = options.get("quantiles", QUANTILES) if kind == "quantiles" else None
+                return self.align(mixed_predictions(self, frame, ask, level, shares), frame)
+            values = ask(frame)
+            # An ensemble's members average for themselves, and leave word of their spread.
+            variance = call.level_variance
+            if interval and variance is not None and len(variance) == len(frame.table):
+                values = widened(pd.DataFrame(values), variance[frame.rows], level)
+            return self.align(values, frame)
 
     def estimates(self, data: Any) -> NDArray[np.float64]:
-        """`estimate` for every row of a table, NaN where the model cannot say."""
-        frame = self.usable_rows(data)
-        values = self.estimate(frame)
+        """`estimate` for every row of a table, NaN where the model cannot say.
+
+        Every model averages over unseen levels here, unless `new_rows` is in force.
+        """
+        with new_rows(quiet=True):
+            frame = self.usable_rows(data)
+            values = self.averaged_estimate(frame)
         everywhere = np.full((len(frame.table), *values.shape[1:]), np.nan)
         everywhere[frame.rows] = values
         return everywhere
+
+    def averaged_estimate(self, frame: Frame) -> NDArray[np.float64]:
+        """`estimate` for a frame from `usable_rows`, which may hold unseen levels."""
+        if not unseen_factors(frame):
+            return self.estimate(frame)
+        ordinary, blocks = split_by_levels(self, frame, len(self.classes or ()))
+        values = np.empty((len(frame), len(self.classes)) if self.classes else len(frame))
+        variance = np.zeros(len(frame))
+        if len(ordinary):
+            values[ordinary] = self.estimate(frame.take(ordinary))
+        for copies in blocks:
+            estimates = self.estimate(copies.frame)
+            values[copies.positions] = copies.mean(estimates)
+            if self.classes is None:
+                variance[copies.positions] = copies.variance(estimates)
+        with new_rows(quiet=True) as call:
+            call.note_variance(frame, variance)
+        return values
+
+    def learned(self, what: Literal["shares", "ranges", "typical"]) -> Any:
+        """What `Training` says of the predictors; None for a version 1 file without its rows."""
+        return getattr(self.sample if self.training is None else self.training, what)
 
     def observed(self, data: Any) -> NDArray[Any]:
         """A table's response as the model sees it: numbers with NaN, or class codes with -1."""
@@ -115,10 +171,13 @@ class Fit(ABC):
         assert response is not None
         return response
 
-    def augment(self, newdata: Any = None) -> pd.DataFrame:
+    def augment(
+        self, newdata: Any = None, *, new_levels: str | None = None, na_action: str | None = None
+    ) -> pd.DataFrame:
         """The table with `.fitted` and, where the response is known, `.resid` or class shares."""
-        frame = self._own_frame("newdata") if newdata is None else self.usable_rows(newdata)
-        added = self.align(self._added_columns(frame), frame)
+        with self._new_rows(new_levels, na_action):
+            frame = self._own_frame("newdata") if newdata is None else self.usable_rows(newdata)
+            added = self.align(self._added_columns(frame), frame)
         table = frame.table.iloc[self._reported_rows(frame)]
         return table.assign(**{name: column.array for name, column in added.items()})
 
@@ -144,7 +203,7 @@ class Fit(ABC):
             return self.training
         if data is None:
             raise _saved_without_rows("data")
-        training = self.spec.prepare(data)
+        training = self.spec.prepare(data, quiet=True)
         digest = self.sample.digest if self.training is None else self.training.digest()
         if training.digest() != digest:
             raise EnsembleFormulaError(
@@ -154,15 +213,12 @@ class Fit(ABC):
         return training
 
     def usable_rows(self, data: Any) -> Frame:
-        """New data's frame, less the rows with a gap of a kind that the model never met."""
-        frame = self.design.evaluate(as_table(data))
-        gaps = frame.missing()
-        if self.sample.learned_missing:
-            gaps = np.delete(gaps, self.sample.learned_missing, axis=1)
-        unusable = gaps.any(axis=1)
-        if frame.offset is not None:
-            unusable |= np.isnan(frame.offset)
-        return frame.take(np.flatnonzero(~unusable)) if unusable.any() else frame
+        """New data's frame, less the rows with a gap of a kind that the model never met.
+
+        An unseen level is an error. Within `new_rows` it is treated as chosen there, and the frame
+        is then for `averaged_estimate`.
+        """
+        return read_new_rows(self, as_table(data))
 
     def is_training(self, frame: Frame) -> bool:
         """Whether these are the model's own rows, for which a forest predicts out of bag."""
@@ -193,6 +249,12 @@ class Fit(ABC):
 
     def _repr_html_(self) -> str:
         return self._printed()._repr_html_()
+
+    def _new_rows(
+        self, new_levels: str | None, na_action: str | None
+    ) -> AbstractContextManager[NewRows]:
+        default = self.new_levels
+        return new_rows(new_levels, na_action, default=default, check_ranges=default != "error")
 
     def _printed(self) -> Summary:
         """What R's `print` shows."""
@@ -239,7 +301,7 @@ class Fit(ABC):
     def _added_columns(self, frame: Frame) -> pd.DataFrame:
         """The columns that `augment` adds, for usable rows."""
         own = self.is_training(frame)
-        estimates = self._estimate_own(frame) if own else self.estimate(frame)
+        estimates = self._estimate_own(frame) if own else self.averaged_estimate(frame)
         if self.classes is not None:
             added = pd.DataFrame(estimates, columns=[f".prob_{each}" for each in self.classes])
             added.insert(0, ".fitted", self.labels(likeliest(estimates)))

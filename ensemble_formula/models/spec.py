@@ -12,8 +12,8 @@ import pandas as pd
 
 from .. import rng
 from ..checks import check_choice
-from ..errors import EnsembleFormulaError
-from ..formula import Formula, as_table, learn
+from ..errors import EnsembleFormulaError, warn
+from ..formula import Formula, as_table, identifiers, learn
 from .records import record
 from .training import (
     Functions,
@@ -66,7 +66,11 @@ class Spec(ABC):
         return self.fit_training(self.prepare(data))
 
     def prepare(self, data: Any, exclude: Collection[str] = (), **options: Any) -> Training:
-        """Learn the design and choose the rows. `options` go to `formula.learn`."""
+        """Learn the design and choose the rows. `options` go to `formula.learn`.
+
+        `quiet=True` is for a model within another, which has warned of identifiers already.
+        """
+        quiet = options.pop("quiet", False)
         if self.formula is None:
             raise EnsembleFormulaError(
                 f'{self!r} has no formula. Give it one, as in {type(self).__name__}("y ~ .").'
@@ -93,6 +97,12 @@ class Spec(ABC):
             frame, None if weights is None else weights[frame.rows], np.flatnonzero(lost)
         )
         self._check_training(training)
+        if not quiet and (names := identifiers(frame, training.weights)):
+            warn(
+                f"Nearly every row has its own value of {', '.join(names)}, as with an id, a name "
+                "or free text. The model can learn nothing from that for new rows, whose values "
+                "it will not have seen. Leave it out of the formula."
+            )
         return training
 
     def columns_left_out(self, table: pd.DataFrame) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from ..errors import EnsembleFormulaError
-from ..formula import Design, Frame, evaluate, names_in
+from ..formula import Design, Frame, evaluate, names_in, profile
 
 # A column name, an expression such as "age > 50", or one value per row.
 RowValues: TypeAlias = str | ArrayLike | None
@@ -46,6 +47,10 @@ class Sample:
     learned_missing: tuple[int, ...]
     # `Training.digest()`, filled in when a fit is saved without its rows.
     digest: str | None = None
+    # As in `Training`, and filled in at the same time. Version 1 did not save them.
+    shares: dict[int, NDArray[np.float64]] | None = None
+    ranges: dict[str, tuple[float, float]] | None = None
+    typical: dict[str, float | str] | None = None
 
     def described(self) -> str:
         """The number of rows, with R's note on those dropped."""
@@ -73,6 +78,23 @@ class Training:
     @property
     def weights_or_ones(self) -> NDArray[np.float64]:
         return np.ones(len(self)) if self.weights is None else self.weights
+
+    # These three are found on first use, so the fits inside folds and bags never pay for them.
+    @cached_property
+    def shares(self) -> dict[int, NDArray[np.float64]]:
+        return profile.level_shares(self.frame, self.weights)
+
+    @cached_property
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        return profile.column_ranges(self.frame, self.weights)
+
+    @cached_property
+    def typical(self) -> dict[str, float | str]:
+        return profile.typical_columns(self.frame, self.weights)
+
+    def for_prediction(self) -> dict[str, Any]:
+        """The fields of `Sample` that stand in for these rows once a fit no longer holds them."""
+        return {"shares": self.shares, "ranges": self.ranges, "typical": self.typical}
 
     def take(self, positions: NDArray[np.integer]) -> "Training":
         """Some of the rows, repeats allowed. Levels and bases stay those of the whole."""
