@@ -21,7 +21,7 @@ MODELS = {
 }
 
 _CONSTANTS = {"true": True, "false": False, "null": None}
-_DATA = "a CSV, TSV, Excel, Parquet, Feather, .rds or .RData file, or - for standard input"
+_DATA = "a CSV, TSV, Excel, Parquet, Feather, R, SPSS, Stata or SAS file, or - for standard input"
 _MODEL = "a model saved by `fit -o`"
 _EXAMPLES = f"""examples:
   {PROGRAM} fit homes.csv "price ~ ." --seed 1 -o homes.model --report homes.html

@@ -100,7 +100,7 @@ def _read(data: TableFile, formula: Formula, options: Mapping[str, Any]) -> pd.D
     inner = [*(options.get("members") or {}).values(), options.get("learner")]
     own = [Formula.parse(each.formula) for each in inner if isinstance(each, Spec) and each.formula]
     used = {
-        *(name for each in (formula, *own) for name in _used_names(each, data.names)),
+        *(name for each in (formula, *own) for name in _used_names(each, data.variables)),
         *columns_in(map(options.get, _EXPRESSIONS), data),
         *(each for each in options.values() if isinstance(each, str) and each in data.names),
     }
@@ -113,7 +113,7 @@ def _read(data: TableFile, formula: Formula, options: Mapping[str, Any]) -> pd.D
         classes = dict.fromkeys(removed, "character") | dict(data.reading.col_classes)
         data = replace(data, reading=replace(data.reading, col_classes=classes))
         data.check_has(without_constants(sorted(used), data))
-        table = data.read()
+        table = data.read(needed=used)
     else:
         table = data.read(without_constants(sorted(used.union(formula.names)), data))
     # R numbers rows from 1.

@@ -9,13 +9,19 @@ import pyarrow.compute as pc
 from pandas.tseries.api import guess_datetime_format
 
 from ..formula.vectors import SECONDS_PER_DAY
+from .numbers import matches
 from .reading import Cells
 
 ISO, EXCEL = "ISO8601", "excel"
+# Suggested for a column that must be dates, but never guessed.
+RARER = (EXCEL, "%Y%m%d", "%Y-%m", "%m/%Y", "%b %Y", "%b-%y")
 
 _EXCEL_DAY_ZERO = pd.Timestamp("1899-12-30")
 # From 1968 to 2064.
 _USUAL_DAY_COUNTS = (25_000, 60_000)
+# From 1990 to 2034, for a column whose name does not speak of dates.
+_LIKELY_DAY_COUNTS = (32_874, 49_309)
+_FEWEST_DAY_COUNTS = 4
 
 _ISO_DAY = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -28,6 +34,13 @@ _DAYS = (
     _ISO_DAY,
 )
 DATE_LIKE = rf"(?:{'|'.join(_DAYS)})(?:(?:T|,? +)[0-9]{{1,2}}:[0-9]{{2}}.*)?"
+# A time of day, or a duration with its seconds. "45:30" may be minutes, and is neither.
+CLOCK_LIKE = (
+    r"-?[0-9]{1,6}:[0-5][0-9]:[0-5][0-9](?:[.,][0-9]+)?|(?:[01]?[0-9]|2[0-4]):[0-5][0-9]"
+    r"|(?:0?[1-9]|1[0-2])(?::[0-5][0-9]){1,2} ?(?i:[ap]\.?m\.?)"
+)
+_CLOCK_PARTS = r"(?i)(-?)([0-9]+):([0-9]+):?([0-9.]*) ?([ap]?)"
+_SHORT_YEAR = re.compile(r"(?<=[-/., a-zA-Z])[0-9]{2}(?=$|(?:T|,? +)[0-9]{1,2}:)")
 
 
 def possible_formats(example: str) -> list[str]:
@@ -35,14 +48,33 @@ def possible_formats(example: str) -> list[str]:
     year_first = example[:4].isdigit()
     if year_first and example[4:5] == "-":
         return [ISO]
+    # pandas guesses only years of four digits. 2000 has every day that another year has.
+    has_century = re.search("[0-9]{4}", example.partition(":")[0])
+    if not has_century:
+        example = _SHORT_YEAR.sub("2000", example, count=1)
     with warnings.catch_warnings(action="ignore"):
         guesses = [
             guess_datetime_format(example, dayfirst=each) for each in (not year_first, False)
         ]
     formats = [each for each in guesses if each is not None]
+    if re.fullmatch("[0-9]+[a-zA-Z]{3}[0-9]{4}", example):  # as SAS and Stata write dates
+        formats = ["%d%b%Y"]
     # "May" is both the short and the long name of its month.
     formats += [each.replace("%B", "%b") for each in formats]
+    if not has_century:
+        formats = [each.replace("%Y", "%y") for each in formats]
     return list(dict.fromkeys(formats))
+
+
+def parse_clock(words: Cells) -> Cells:
+    """Seconds since midnight, or of a duration; null where a word is neither."""
+    fitting = pc.if_else(matches(words, CLOCK_LIKE), words, None)
+    parts = pc.replace_substring(fitting, ",", ".").to_pandas().str.extract(_CLOCK_PARTS)
+    hours, minutes, seconds = (pd.to_numeric(parts[at]).astype(float) for at in (1, 2, 3))
+    half = parts[4].str.lower()
+    hours = hours.where(half == "", hours % 12 + 12 * (half == "p"))
+    total = hours * 3600 + minutes * 60 + seconds.fillna(0)
+    return pa.array(total.where(parts[0] != "-", -total), pa.float64(), from_pandas=True)
 
 
 def parse_dates(words: Cells, format: str) -> Cells:
@@ -57,8 +89,14 @@ def parse_dates(words: Cells, format: str) -> Cells:
 
 
 def look_like_day_counts(name: str, numbers: Cells) -> bool:
-    """A date that has lost its format in a spreadsheet is a number, and only its name tells."""
-    if not re.search(r"(?i)date|day\b", name) or numbers.null_count == len(numbers):
-        return False
-    least, most = _USUAL_DAY_COUNTS
-    return all(least <= each <= most for each in pc.min_max(numbers).as_py().values())
+    """A date that has lost its format in a spreadsheet is a number near 45,000."""
+    named = re.search(r"(?i)date|day\b", name)
+    least, most = _USUAL_DAY_COUNTS if named else _LIKELY_DAY_COUNTS
+    for part in (numbers[:50], numbers):
+        ends = [each for each in pc.min_max(part).as_py().values() if each is not None]
+        if not all(least <= each <= most for each in ends):
+            return False
+    days = numbers.drop_null().to_numpy(zero_copy_only=False)
+    # Salaries of that size are mostly round.
+    unround = len(days) >= _FEWEST_DAY_COUNTS and (days % 10 != 0).any()
+    return bool(len(days) and (named or unround))

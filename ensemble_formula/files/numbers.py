@@ -21,6 +21,8 @@ NUMBER_LIKE = (
     "|[-+]?Inf"
 )
 _PROBE = 50
+_EXACT_IN_DOUBLES = 2**53
+_UNIT_MARKS = re.compile(r"[%$\u00a2-\u00a5\u20a0-\u20c0()]")
 
 
 def matches(words: Cells, pattern: str) -> Cells:
@@ -33,7 +35,7 @@ def find_decimal_mark(cells: Sequence[str], usual: str) -> DecimalMark:
         mark: re.compile(rf"(?!{AMBIGUOUS}$)(?=.*[.,])(?:{_pattern(mark)})").fullmatch
         for mark in ".,"
     }
-    marked = [cell.strip() for cell in cells if "," in cell or "." in cell]
+    marked = [_UNIT_MARKS.sub("", cell).strip() for cell in cells if "," in cell or "." in cell]
     found = [mark for mark, shows in shown.items() if any(map(shows, marked))]
     if len(found) > 1:
         found.sort(key=lambda mark: -sum(map(bool, map(shown[mark], marked))))
@@ -55,6 +57,32 @@ def plain_numbers(cells: Cells, decimal: DecimalMark) -> Cells | None:
         if _cast(few, kind) is not None and (numbers := _cast(cells, kind)) is not None:
             return numbers
     return None
+
+
+def exceed_doubles(numbers: Cells) -> bool:
+    """Whether some are so large that doubles would not tell neighbouring whole numbers apart."""
+    ends = pc.min_max(numbers).as_py().values()
+    return any(end is not None and abs(end) >= _EXACT_IN_DOUBLES for end in ends)
+
+
+def long_ids(words: Cells) -> Cells | None:
+    """If these are all whole numbers, and some have more digits than a double holds, as written."""
+    bare = pc.replace_substring_regex(words, r"^\+|\.0*$", "")
+    if not pc.all(matches(bare, "-?[0-9]+")).as_py():
+        return None
+    if not pc.any(matches(bare, "-?0*[1-9][0-9]{14,}[1-9]0*")).as_py():
+        return None
+    whole = (_cast(bare, kind) for kind in (pa.int64(), pa.uint64()))
+    return next((each for each in whole if each is not None), bare)
+
+
+def units_of(words: Cells) -> Cells:
+    """Each word's percent or currency sign, or "" if it has none."""
+    return pc.replace_substring_regex(words, r"[^%\p{Sc}]", "")
+
+
+def without_units(words: Cells) -> Cells:
+    return pc.replace_substring_regex(words, r"[%()\p{Sc}\p{Zs}]", "")
 
 
 def standard_spelling(words: Cells, decimal: DecimalMark, *, units: bool) -> Cells:

@@ -9,10 +9,13 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ..checks import check_choice, check_count, check_flag
 from ..errors import EnsembleFormulaError, EnsembleFormulaWarning
+from .labels import ValueLabels
 
 # An Arrow array, chunked or not.
 Cells: TypeAlias = Any
@@ -130,6 +133,7 @@ class Source:
 
     `blocks(positions, size)` yields at least one block with at least those columns: blocks of about
     `size` rows, or a single one for None. Unless the format is `typed`, every cell is text.
+    `index` lists the columns that pandas had as its index. `labels` and `contrasts` go by position.
     """
 
     names: Sequence[str]
@@ -137,10 +141,21 @@ class Source:
     row_names: int | None = None
     typed: bool = False
     decimal: DecimalMark = field(default_factory=DecimalMark)
+    index: Sequence[int] = ()
+    labels: Mapping[int, ValueLabels] = field(default_factory=dict)
+    contrasts: Mapping[int, object] = field(default_factory=dict)
 
 
 def rows_per_block(width: int) -> int:
     return max(100, _CELLS_PER_BLOCK // max(width, 10))
+
+
+def without(cells: Cells, gaps: set[str]) -> Cells:
+    """Text, missing where it is one of `gaps`."""
+    for gap in gaps:
+        if pc.any(found := pc.equal(cells, pa.scalar(gap, cells.type))).as_py():
+            cells = pc.if_else(found, None, cells)
+    return cells
 
 
 def excerpt(text: str) -> str:

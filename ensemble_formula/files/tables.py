@@ -3,10 +3,9 @@
 import os
 import shutil
 import sys
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,10 +21,11 @@ from ..formula import Column
 from ..formula.vectors import listing
 from ..models.fit import Fit
 from ..parallel import run_tasks
-from .columns import ColumnReader, tidy_text
+from .columns import ColumnReader
 from .known_columns import known_columns
 from .numbers import matches, plain_numbers
 from .reading import Block, Cells, DecimalMark, Reading, Source, excerpt, rows_per_block
+from .text import tidy_text
 
 Readable: TypeAlias = str | os.PathLike[str] | IO[Any]
 
@@ -34,8 +34,9 @@ _FORMATS = {
     **dict.fromkeys(("xlsx", "xlsm", "xlsb", "xls", "ods"), "workbook"),
     **dict.fromkeys(("parquet", "pq", "feather", "arrow"), "columnar"),
     **dict.fromkeys(("rds", "rdata", "rda"), "r_data"),
+    **dict.fromkeys(("sav", "zsav", "por", "dta", "sas7bdat", "xpt"), "statistical"),
 }
-_OTHER_PROGRAMS = ("dta", "sav", "sas7bdat", "xpt", "json", "jsonl", "pkl", "pickle", "fst", "qs")
+_OTHER_PROGRAMS = ("json", "jsonl", "pkl", "pickle", "fst", "qs")
 _ROWS_WORTH_THREADS = 50_000
 
 
@@ -57,7 +58,7 @@ def read_table(
     sheet: str | int | None = None,
     format: str | None = None,
 ) -> pd.DataFrame:
-    """Read CSV or TSV (also compressed), Excel, Parquet, Feather, .rds or .RData.
+    """Read CSV or TSV (also compressed), Excel, Parquet, Feather, or R, SPSS, Stata or SAS data.
 
     `path` may also be an open file, or "-" for standard input. The separator, the decimal mark,
     titles above the names and R's row names are recognised. What could be read in two ways, such
@@ -120,7 +121,27 @@ def open_table(path: Readable, reading: Reading) -> Iterator["TableFile"]:
         except OSError as error:
             raise reading.error(f"{error.strerror}.{_nearby(path)}") from error
         module = import_module(f"{__package__}.formats.{kind}")
-        yield TableFile(module.open_source(file, extension, reading), reading)
+        source = module.open_source(file, extension, reading)
+        yield TableFile(replace(source, names=_distinct_names(source.names, reading)), reading)
+
+
+def _distinct_names(given: Sequence[str], reading: Reading) -> list[str]:
+    """A second `x` becomes `x.1`, as in R."""
+    names = [tidy_text(name) for name in given]
+    taken = set(names)
+    repeats: dict[str, int] = {}
+    renamed = []
+    for at, name in enumerate(names):
+        if name and name in repeats:
+            while names[at] in taken:
+                repeats[name] += 1
+                names[at] = f"{name}.{repeats[name]}"
+            taken.add(names[at])
+            renamed.append(names[at])
+        repeats.setdefault(name, 0)
+    if renamed:
+        reading.warn(f"several columns have one name, so the later ones are {listing(renamed)}.")
+    return names
 
 
 @dataclass(frozen=True)
@@ -142,23 +163,45 @@ class TableFile:
     def names(self) -> list[str]:
         return [name for name in self.source.names if name]
 
+    @property
+    def variables(self) -> list[str]:
+        """The names without those of pandas' index, which is read only if it is asked for."""
+        index = {self.source.names[at] for at in self.source.index}
+        return [name for name in self.names if name not in index]
+
     def check_has(self, names: Sequence[str]) -> None:
         self._positions(names)
 
     def read(
-        self, names: Sequence[str] | None = None, known: Mapping[str, Column] | None = None
+        self,
+        names: Sequence[str] | None = None,
+        known: Mapping[str, Column] | None = None,
+        *,
+        needed: Collection[str] = (),
     ) -> pd.DataFrame:
-        """The whole table, or those of its columns. Rows are numbered from 0 unless named."""
-        source = self.source
-        positions = self._positions(self.names if names is None else names)
-        readers = self._readers(positions, known or {})
+        """The whole table, or those of its columns. Rows are numbered from 0 unless named.
+
+        A column that is `known` or `needed` is spelled as it is there, even if it is an index.
+        """
+        source, known = self.source, known or {}
+        wanted = names
+        if wanted is None:
+            spelled = {tidy_text(name): name for name in (*known, *needed)}
+            usual = {*self.variables, *spelled}
+            wanted = [spelled.get(name, name) for name in self.names if name in usual]
+        positions = self._positions(wanted)
+        readers = self._readers(positions, known)
         unnamed = [at for at, name in enumerate(source.names) if not name]
-        [block] = self._blocks([*positions.values(), *unnamed], None)
+        [block] = self._blocks([*positions.values(), *unnamed, *source.index], None)
         if not source.typed:
             self._refuse_totals(block)
             if names is None:
                 self._refuse_unnamed(block, [at for at in unnamed if at != source.row_names])
-        return self._typed(block, readers, self._row_labels(block))
+        table = self._typed(block, readers, self._row_labels(block, positions.values()))
+        coded = {name: at for name, at in positions.items() if at in source.contrasts}
+        if coded:
+            table.attrs["contrasts"] = {name: source.contrasts[at] for name, at in coded.items()}
+        return table
 
     def parts(self, known: Mapping[str, Column], verbatim: Sequence[str] = ()) -> Iterator[Part]:
         """The `known` columns, a block at a time. In `verbatim`, "" stands for the row names."""
@@ -182,20 +225,16 @@ class TableFile:
                 return
 
     def _positions(self, names: Sequence[str]) -> dict[str, int]:
-        tidied = [tidy_text(name) for name in self.source.names]
-        # A model fitted in Python may know a name with the spaces that reading trims.
-        found = {name: at for each in (tidied, self.source.names) for at, name in enumerate(each)}
+        found = {name: at for at, name in enumerate(self.source.names)}
         found.pop("", None)
         found |= self._in_other_case(names, found)
-        counts = Counter(self.source.names)
         positions = {}
         for name in names:
+            # A model fitted in Python may know a name with the spaces that reading trims.
             position = found.get(name, found.get(tidy_text(name)))
             if position is None:
                 hint = did_you_mean(name, self.names) or f" It has {listing(self.names)}."
                 raise self.reading.error(f"there is no column {name!r}.{hint}")
-            if counts[self.source.names[position]] > 1:
-                raise self.reading.error(f"several columns are named {name!r}. Rename them.")
             positions[name] = position
         return positions
 
@@ -215,9 +254,11 @@ class TableFile:
         self, positions: Mapping[str, int], known: Mapping[str, Column]
     ) -> dict[int, ColumnReader]:
         self.check_has(list(self.reading.col_classes))
-        decimal = self.source.decimal
+        decimal, labels = self.source.decimal, self.source.labels
+        if self.reading.dec is not None:
+            decimal = DecimalMark(self.reading.dec, certain=True)
         return {
-            at: ColumnReader(name, self.reading, decimal, known.get(name))
+            at: ColumnReader(name, self.reading, decimal, known.get(name), labels.get(at))
             for name, at in positions.items()
         }
 
@@ -232,10 +273,15 @@ class TableFile:
         names = [reader.name for reader in readers.values()]
         return pd.DataFrame(dict(zip(names, arrays, strict=True)), index=index, copy=False)
 
-    def _row_labels(self, block: Block) -> pd.Index:
-        count = len(block.rows)
-        if self.source.row_names is None:
+    def _row_labels(self, block: Block, read: Collection[int]) -> pd.Index:
+        count, index = len(block.rows), self.source.index
+        if self.source.row_names is None or any(at in read for at in index):
             return pd.RangeIndex(count)
+        names = [self.source.names[at] or None for at in index]
+        if len(index) > 1 or any(names):
+            levels = [block.cells[at].to_pandas().array for at in index]
+            both = pd.MultiIndex.from_arrays(levels, names=names)
+            return both if len(index) > 1 else both.get_level_values(0)
         cells = block.cells[self.source.row_names]
         numbers = None if self.source.typed else plain_numbers(cells, DecimalMark())
         if numbers is not None and pa.types.is_integer(numbers.type):
@@ -308,8 +354,9 @@ def _refuse_idle_options(kind: str, reading: Reading) -> None:
     idle = {
         "delimited": ("sheet",),
         "workbook": ("sep", "encoding"),
-        "columnar": ("sheet", "sep", "dec", "encoding", "skip", "header"),
-        "r_data": ("sep", "dec", "skip", "header"),
+        "columnar": ("sheet", "sep", "encoding", "skip", "header"),
+        "r_data": ("sep", "skip", "header"),
+        "statistical": ("sheet", "sep", "skip", "header"),
     }
     defaults = Reading(label="")
     for name in idle[kind]:

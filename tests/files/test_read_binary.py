@@ -6,6 +6,7 @@ from decimal import Decimal
 import numpy as np
 import openpyxl
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
@@ -107,6 +108,75 @@ def test_arrow_files_keep_types_levels_and_row_names(format, tmp_path):
     getattr(table, f"to_{format}")(path)
     assert_frame_equal(ef.read_table(path), table, check_exact=True)
     assert_frame_equal(ef.read_table(path, columns=["n"], nrows=2), table[["n"]].head(2))
+
+
+def test_times_and_durations_are_one_slope(workbook):
+    rows = [[hour / 2, dt.time(hour, 30), dt.timedelta(hours=9 * hour)] for hour in range(1, 7)]
+    path = workbook(data=[["y", "at", "took"], *rows])
+    table = ef.read_table(path)
+    for name, slope in (("at", 1 / 7200), ("took", 1 / 64800)):
+        fit = ef.lm(f"y ~ {name}", table)
+        assert fit.coef().iloc[1:].to_dict() == pytest.approx({name: slope})
+        np.testing.assert_allclose(fit.predict(ef.read_table(path, like=fit)), table["y"])
+
+
+def test_an_error_cell_is_no_level(workbook):
+    assert ef.read_table(workbook(data=changed(3, 2, "#N/A")))["town"].count() == 2
+    with pytest.raises(ef.EnsembleFormulaError, match="row 4: column 'town' has '#VALUE!'"):
+        ef.read_table(workbook(data=changed(3, 2, "#VALUE!")))
+
+
+def test_ids_that_a_workbook_has_rounded_are_not_silent(workbook):
+    with pytest.warns(ef.EnsembleFormulaWarning, match="'id' has numbers of more than the 15"):
+        ef.read_table(workbook(data=[["id", "y"], [2**60 + 1, 1], [2**60 + 2, 2]]))
+
+
+@pytest.mark.parametrize("format", ["parquet", "feather"])
+@pytest.mark.parametrize("index", [["id"], ["id", "wave"]])
+def test_what_pandas_wrote_comes_back(format, index, tmp_path):
+    table = pd.DataFrame(
+        {
+            "id": ["a", "b", "c"],
+            "wave": [1, 1, 2],
+            "cyl": pd.Categorical([8, 4, 6]),
+            "grade": pd.Categorical([2.5, None, 1], ordered=True),
+            "month": pd.period_range("2024-01", periods=3, freq="M"),
+            "took": pd.to_timedelta([1, 2, None], unit="h"),
+            "at": pd.date_range("2024-01-01", periods=3, tz="Europe/Paris"),
+        }
+    ).set_index(index)
+    path = tmp_path / f"table.{format}"
+    getattr(table, f"to_{format}")(path)
+    assert_frame_equal(ef.read_table(path), table)
+    assert ef.read_table(path, columns=["id"])["id"].tolist() == ["a", "b", "c"]
+
+
+def test_a_polars_table_has_one_answer(tmp_path):
+    table = pl.DataFrame(
+        {
+            "y": pl.Series(["yes", "no", "no", "yes", "no"] * 6, dtype=pl.Categorical),
+            "g": pl.Series(["b", "é;", "a"] * 9 + ["b"] * 3, dtype=pl.Enum(["é;", "z", "b", "a"])),
+            "at": [dt.time(number * 7 % 24) for number in range(30)],
+        }
+    )
+    table.write_parquet(tmp_path / "t.parquet")
+    table.write_ipc(tmp_path / "t.feather")
+    expected = ef.glm("y ~ .", table, family="binomial").coef()
+    assert list(expected.index) == ["(Intercept)", "gb", "ga", "at"]
+    for each in (table.to_arrow(), *map(ef.read_table, tmp_path.iterdir())):
+        found = ef.glm("y ~ .", each, family="binomial").coef()
+        assert found.to_dict() == pytest.approx(expected.to_dict())
+
+
+def test_lookalikes_and_repeated_names_in_parquet(tmp_path):
+    towns = pa.array(["New York", "New\u00a0York", "Bonn ", "Bonn", " Oslo"])
+    table = pa.table([towns, towns.dictionary_encode()], ["town", "town\u200b"])
+    for names in (table.column_names, ["town", "town"]):
+        pyarrow.parquet.write_table(table.rename_columns(names), tmp_path / "t.parquet")
+        with pytest.warns(ef.EnsembleFormulaWarning, match="'town.1'"):
+            found = ef.read_table(tmp_path / "t.parquet").to_dict("list")
+        expected = ["New York", "New York", "Bonn", "Bonn", " Oslo"]
+        assert found == {"town": expected, "town.1": expected}
 
 
 def test_parquet_columns_take_the_class_that_is_asked_for(tmp_path):

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import warnings
 import zipfile
 
 import numpy as np
@@ -82,7 +83,7 @@ def test_encodings(encoding):
         ("i,x\n1,2\n2,ten\n3,4", "row 3: column 'x' has 'ten'", {"na_strings": "ten"}, [2, -1, 4]),
         ("i,x\n1,2\n2,3+", "col_classes", {"col_classes": {"x": "character"}}, ["2", "3+"]),
         ("i,x\n1,.\n2,.\n3,.\n4,7", "has '.'", {"na_strings": ["."]}, [-1, -1, -1, 7]),
-        ("i,x\n1,$5\n2,($6)", "'numeric'", {"col_classes": {"x": "numeric"}}, [5, -6]),
+        ("i,x\n1,$5\n2,(£6)", "another unit", {"col_classes": {"x": "numeric"}}, [5, -6]),
         ("i,x\n1,7%\n2,5-", "'numeric'", {"col_classes": {"x": "numeric"}}, [0.07, -5]),
         ('i,x\n1,"1,234"\n2,5', "thousands or decimals.*dec='.'", {"dec": "."}, [1234, 5]),
         ("i;x\n1;1.234\n2;5", "thousands or decimals.*dec='.'", {"dec": "."}, [1.234, 5]),
@@ -93,13 +94,16 @@ def test_encodings(encoding):
         ("x,2020\na,1.5\nb,2", "look like data.*header=True", {"header": True}, ["a", "b"]),
         ("i,x,\n1,2,\n2,3,check", "column 3 has 'check', but no name", {"columns": "x"}, [2, 3]),
         ("i,x\n1,2,5\n2,3,6", "one field more.*header=True", {"header": True}, [5, 6]),
-        ("x,z,z\n1,2,3", "several columns are named 'z'", {"columns": ["x"]}, [1]),
+        ("i,x\n1,7%\n2,5", "row 3.*unit", {"col_classes": {"x": "numeric"}}, [0.07, 5]),
+        ('i,x\n1,"1,234%"', "thousands or decimals", {"dec": ","}, [0.01234]),
+        ("i,x\n1,a\n2,#REF!", "formula failed", {"na_strings": "#REF!"}, ["a", "gap"]),
     ],
 )
 def test_a_doubt_is_a_message_and_its_option_settles_it(text, message, options, expected):
     with pytest.raises(ef.EnsembleFormulaError, match=message):
         read(text)
-    assert read(text, **options)["x"].fillna(-1).tolist() == expected
+    found = read(text, **options)["x"]
+    assert found.fillna("gap" if found.dtype == "str" else -1).tolist() == expected
 
 
 @pytest.mark.parametrize(
@@ -203,6 +207,9 @@ def test_excels_count_of_days():
     text = "date,n\n45322,45322\n45323.5,45323\n"
     with pytest.warns(ef.EnsembleFormulaWarning, match="'date' is read as numbers.*'excel'"):
         assert read(text)["date"][0] == 45322
+    with pytest.warns(ef.EnsembleFormulaWarning, match="'x' is read as numbers.*'excel'"):
+        column(45322, 45323, 45401, 45500)
+    assert column(45000, 38500, 41000, 47250)[0] == 45000
     with pytest.raises(ef.EnsembleFormulaError, match="date_format='excel'"):
         read(text, col_classes={"date": "date"})
     assert read(text, col_classes={"date": "date"}, date_format="excel").to_dict("list") == {
@@ -278,7 +285,7 @@ def test_a_zip_of_one_file(tmp_path):
     [
         ("town.csv", {}, "No such file.*Did you mean 'towns.csv'"),
         (".", {}, "Is a directory"),
-        ("towns.sav", {}, "Save it as CSV"),
+        ("towns.pkl", {}, "Save it as CSV"),
         (TABLE, {}, "not a DataFrame"),
         ("towns.csv", {"seperator": ";"}, "no argument 'seperator'"),
         ("towns.csv", {"sep": "::"}, "one ASCII character"),
@@ -318,13 +325,15 @@ def test_both_readers_return_what_the_csv_module_wrote(rows, sep, options):
     assert list(table.itertuples(index=False, name=None)) == rows
 
 
-@pytest.mark.filterwarnings("ignore::ensemble_formula.EnsembleFormulaWarning")
 @given(
-    st.lists(st.sampled_from([*',;\t "\n\n\r\\01.-a\0', "NA", "2024-01-02", "sep="])).map("".join)
+    st.lists(
+        st.sampled_from([*',;\t "\n\n\r\\01.-a\0', "NA", "2024-01-02", "sep=", "%", "1:30"])
+    ).map("".join)
 )
 def test_any_text_gives_a_table_or_our_error(text):
     try:
-        table = read(text)
+        with warnings.catch_warnings(action="ignore", category=ef.EnsembleFormulaWarning):
+            table = read(text)
     except ef.EnsembleFormulaError:
         return
     assert table.columns.is_unique

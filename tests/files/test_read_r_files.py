@@ -30,6 +30,7 @@ R_FILES = {
     "tibble.rds": {},
     "data_table.rds": {},
     "trial.RData": {},
+    "with_model.RData": {},
     "two_tables.RData": {"sheet": "trial"},
 }
 pytestmark = pytest.mark.filterwarnings("error::ensemble_formula.EnsembleFormulaWarning")
@@ -73,6 +74,63 @@ def test_rs_types_survive():
     assert table["counter"].tolist() == [1, 2, 3]
 
 
+def listed(table):
+    return table.astype(object).where(table.notna(), None).to_dict("list")
+
+
+def test_rs_attributes_are_heeded():
+    assert listed(ef.read_table(SAMPLES / "attributes.rds")) == {
+        "falling": [5, 4, 3, 2, 1],
+        "zip": ["10", "10", None, "1e+05", "0.333333333333333"],
+        "count": ["100000", None, "1", "2", "3"],
+        "id": [1234567890123456789, 1234567890123456788, None, 1, 2],
+        "age": [30, None, 41, None, None],
+        "region": ["n", "s", None, "n", "s"],
+        "wait": [1, 2, None, 4, 5],
+        "clock": [0, 60, None, 3600, 86399],
+        "day": [pd.Timestamp("2024-01-31"), None, None, None, None],
+        "town": ["New York", "New York", "Bonn", "Bonn", "Bonn"],
+    }
+
+
+def test_contrasts_give_rs_coefficients(tmp_path):
+    expected = load_answers("sample_files")["contrasts"]
+    table = ef.read_table(SAMPLES / "contrasts.rds")
+    table.to_parquet(tmp_path / "again.parquet")
+    for each in (table, table.iloc[::-1], ef.read_table(tmp_path / "again.parquet")):
+        assert ef.lm("y ~ .", each).coef().to_dict() == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize("extension", ["sav", "zsav", "dta", "sas7bdat", "xpt"])
+def test_files_of_other_programs(extension):
+    table = ef.read_table(SAMPLES / f"survey.{extension}", columns=["y", "town", "day"])
+    assert listed(table) == {
+        "y": [1.5, 2, 4, 3, 7, 5],
+        "town": ["Bonn", None, "Köln", "Bonn", "a", "a"],
+        "day": [*pd.date_range("2024-01-31", periods=5), None],
+    }
+
+
+@pytest.mark.parametrize("extension", ["sav", "dta", "rds"])
+def test_value_labels(extension):
+    path = SAMPLES / f"survey.{extension}"
+    # R's own models take the codes of a labelled vector as numbers.
+    classes = {"dose": "factor"} if extension == "rds" else {}
+    with pytest.warns(ef.EnsembleFormulaWarning, match="'age' is read as numbers.*'Unknown'"):
+        assert ef.read_table(path, col_classes=classes)["age"][2] == 98
+    table = ef.read_table(path, na_strings=["NA", "Unknown"], col_classes=classes)
+    assert list(table["dose"].cat.categories) == ["none", "low", "high"]
+    assert listed(table[["dose", "age"]]) == {
+        "dose": ["high", "none", "low", None, "none", "high"],
+        "age": [30, 41, None, 52, 63, 20],
+    }
+    codes = ef.read_table(path, columns=["y", "dose"], col_classes={"dose": "numeric"})
+    assert listed(codes)["dose"] == [2, 0, 1, None, 0, 2]
+    for training in (table, codes):
+        new = ef.read_table(path, columns=["dose"], like=ef.lm("y ~ dose", training))
+        assert listed(new)["dose"] == listed(training)["dose"]
+
+
 @pytest.mark.parametrize(
     ("name", "options", "message"),
     [
@@ -91,7 +149,15 @@ def test_mistakes_are_named(name, options, message):
 
 @pytest.mark.parametrize(
     "name",
-    ["trial.rds", "trial.RData", "write_csv.csv.gz", "write_csv.csv.bz2", "write_csv.csv.xz"],
+    [
+        "trial.rds",
+        "trial.RData",
+        "survey.sav",
+        "survey.dta",
+        "write_csv.csv.gz",
+        "write_csv.csv.bz2",
+        "write_csv.csv.xz",
+    ],
 )
 def test_a_file_cut_short_is_refused(name, tmp_path):
     whole = (SAMPLES / name).read_bytes()

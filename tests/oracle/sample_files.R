@@ -53,9 +53,49 @@ types <- data.frame(
 types$nested <- list(1, "a", 1:2)
 saveRDS(types[c(3, 1, 2), ], at("types.rds"))
 
+# Attributes that change a value or a fit.
+coded <- data.frame(y = round(rnorm(12), 2), g = gl(3, 1, 12, c("a", "b", "c")), h = gl(2, 6))
+coded$k <- gl(3, 4, labels = c("u", "v", "w"))
+contrasts(coded$g) <- contr.sum(3)
+contrasts(coded$h) <- "contr.helmert"
+contrasts(coded$k, 1) <- cbind(trend = c(-1, 0, 2))
+saveRDS(coded, at("contrasts.rds"))
+
+marked <- data.frame(falling = 5:1)
+marked$zip <- as.character(c(10, 10, NA, 1e5, 1 / 3))
+marked$count <- as.character(c(100000L, NA, 1L, 2L, 3L))
+marked$id <- bit64::as.integer64(c("1234567890123456789", "1234567890123456788", NA, "1", "2"))
+marked$age <- haven::labelled_spss(c(30, 99, 41, -1, -8), c(Refused = 99), 99, c(-9, -1))
+marked$region <- haven::labelled_spss(c("n", "s", "x", "n", "s"), na_values = "x")
+marked$wait <- as.difftime(c(1, 2, NA, 4, 5), units = "weeks")
+marked$clock <- hms::hms(c(0, 60, NA, 3600, 86399))
+marked$day <- data.table::as.IDate(c("2024-01-31", NA, NA, NA, NA))
+marked$town <- factor(c("New York", "New\u00a0York", "Bonn", "Bonn", "Bonn"))
+saveRDS(marked, at("attributes.rds"))
+
+# The functions of a glm's family are byte code, and a boosted model is raw bytes.
+fit <- glm(fenced ~ rain, binomial, trial, model = FALSE)
+others <- list(as.raw(1:3), mean, asNamespace("base"), as.environment("package:stats"))
+suppressWarnings(save(fit, others, trial, file = at("with_model.RData"), compress = "xz"))
+
+survey <- data.frame(y = c(1.5, 2, 4, 3, 7, 5), town = c("Bonn", "", "K\u00f6ln", "Bonn", "a", "a"))
+survey$day <- as.Date("2024-01-31") + c(0:4, NA)
+haven::write_xpt(survey, at("survey.xpt"))
+suppressWarnings(haven::write_sas(survey, at("survey.sas7bdat")))
+doses <- c(none = 0, low = 1, high = 2)
+refused <- haven::tagged_na("r")
+survey$dose <- haven::labelled(c(2, 0, 1, refused, 0, 2), c(doses, Refused = refused))
+survey$age <- haven::labelled(c(30, 41, 98, 52, 63, 20), c(Unknown = 98))
+haven::write_dta(survey, at("survey.dta"))
+survey$dose <- haven::labelled_spss(c(2, 0, 1, 9, 0, 2), c(doses, Refused = 9), na_values = 9)
+haven::write_sav(survey, at("survey.sav"))
+haven::write_sav(survey, at("survey.zsav"), compress = "zsav")
+saveRDS(survey, at("survey.rds"))
+
 jsonlite::write_json(
   list(
     columns = lapply(trial, function(x) if (is.numeric(x) || is.logical(x)) x else as.character(x)),
+    contrasts = as.list(coef(lm(y ~ ., coded))),
     factors_kept = as.list(coef(lm(yield ~ ., trial))),
     factors_as_text = as.list(coef(lm(yield ~ ., transform(trial, dose = as.character(dose)))))
   ),

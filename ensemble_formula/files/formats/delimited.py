@@ -23,6 +23,12 @@ from .grid import Layout, Record, decimal_mark, find_layout, record_blocks, take
 
 _SEPARATORS = ",;\t| "
 _ARROW_CODECS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd"}
+_USUAL_ENCODINGS = {
+    "utf-8": "most files",
+    "cp1252": "Excel's CSV on Windows",
+    "utf-16": "its Unicode text",
+    "mac-roman": "its CSV on a Mac",
+}
 _SNIFFED_LINES, _SNIFFED_CHARACTERS = 40, 20_000
 # Arrow parses a piece at a time, and pays for each column of each piece.
 _BYTES_PER_PIECE, _BYTES_PER_COLUMN = 2**20, 2**10
@@ -58,10 +64,14 @@ class _File:
                     io.TextIOWrapper(self._binary(stack), encoding, newline="")
                 )
             except UnicodeError as error:
+                others = (
+                    f"{reading.option('encoding', name)} for {source}"
+                    for name, source in _USUAL_ENCODINGS.items()
+                    if name != reading.encoding
+                )
                 raise reading.error(
-                    f"it is not {reading.encoding} text. Give its encoding: from Excel on Windows "
-                    f"it is usually {reading.option('encoding', 'cp1252')} for CSV, and "
-                    f"{reading.option('encoding', 'utf-16')} for Unicode text."
+                    f"it is not {reading.encoding} text. Give its encoding, such as "
+                    f"{', or '.join(others)}."
                 ) from error
 
     def _arrow_stream(self) -> Any:

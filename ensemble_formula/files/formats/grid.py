@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ..columns import tidy_text
 from ..numbers import find_decimal_mark
 from ..reading import Block, Cells, DecimalMark, Reading, excerpt, rows_per_block
+from ..text import tidy_text
 
 # A row's number in the file, from 1, and its cells.
 Record: TypeAlias = tuple[int, list[str]]
@@ -67,7 +67,9 @@ def find_layout(head: Sequence[Record], reading: Reading) -> Layout:
             f"the names, pass {reading.option('header', True)}.",
             above,
         )
-    first_named = next(at for at, name in enumerate(names) if name)
+    first_named = next((at for at, name in enumerate(names) if name), None)
+    if first_named is None:
+        raise reading.error(f"it has no names. Pass {reading.option('skip', above)}.", above)
     labelled = first_named and any(len(c) >= first_named and c[first_named - 1] for c in body)
     return Layout(names, above, first_named - 1 if labelled else None, short)
 
@@ -136,14 +138,14 @@ def _of_table_width(
     named = max(at for at, name in enumerate(layout.names) if name) + 1
     # Rows past `nrows` may be anything, such as a footnote.
     records = (each for each in records if width == 1 or not _is_blank(each[1]))
-    for row, cells in islice(records, reading.nrows):
+    for count, (row, cells) in enumerate(islice(records, reading.nrows)):
         if len(cells) != width and (len(cells) < named or not _is_blank(cells[width:])):
             raise reading.error(
                 f"it has {len(cells)} field{'s' * (len(cells) != 1)} where the table has {width} "
                 f"({excerpt(' | '.join(cells))}). Correct the row, or give the separator, as in "
                 f"{reading.option('sep', ';')}, the number of lines above the names, as in "
-                f"{reading.option('skip', 1)}, or the number of rows, as in "
-                f"{reading.option('nrows', 100)}.",
+                f"{reading.option('skip', 1)}, or, if the table ends above it, "
+                f"{reading.option('nrows', count)}.",
                 row,
             )
         yield row, cells if len(cells) == width else (cells + [""] * width)[:width]

@@ -1,6 +1,7 @@
 """Excel and OpenDocument workbooks, read by calamine."""
 
 from collections.abc import Iterator, Sequence
+from datetime import timedelta
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -42,7 +43,8 @@ def open_source(path: Path, extension: str, reading: Reading) -> Source:
 
     head = take_head(records(reading.skip or 0, "."))
     layout = find_layout(head, reading)
-    body = (grid[row - top - 1] for row, _ in head if row > layout.above)
+    body = [grid[row - top - 1] for row, _ in head if row > layout.above]
+    _warn_of_rounded_ids(layout.names, body, reading)
     decimal = decimal_mark((each for row in body for each in row if isinstance(each, str)), reading)
 
     def blocks(positions: Sequence[int], size: int | None) -> Iterator[Block]:
@@ -75,10 +77,24 @@ def _choose_sheet(book: CalamineWorkbook, reading: Reading, merges: bool) -> Cal
     return chosen
 
 
+def _warn_of_rounded_ids(names: Sequence[str], body: list[list[Any]], reading: Reading) -> None:
+    for name, cells in zip(names, zip(*body, strict=True), strict=False):
+        sizes = [abs(cell) for cell in cells if isinstance(cell, int | float)]
+        if name not in reading.col_classes and sizes and min(sizes) >= 10**15:
+            reading.warn(
+                f"column {name!r} has numbers of more than the 15 digits that a workbook keeps. "
+                "If they are ids, some may have merged: enter them again in cells formatted as "
+                f"text. If not, pass {reading.option('col_classes', {name: 'numeric'})}."
+            )
+
+
 def _as_text(cell: object, mark: str) -> str:
     """A cell as it would stand in a CSV file, with every digit, so that both are read alike."""
     if isinstance(cell, float):
         return repr(cell).removesuffix(".0").replace(".", mark)
     if isinstance(cell, bool):
         return str(cell).upper()
+    if isinstance(cell, timedelta):
+        hours, rest = divmod(abs(cell), timedelta(hours=1))
+        return f"{'-' * (cell.days < 0)}{hours}{str(rest).removeprefix('0')}"
     return cell.value if isinstance(cell, CellError) else str(cell)
