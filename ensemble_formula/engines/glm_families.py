@@ -114,10 +114,15 @@ class Family:
 
     def mean(self, eta: Floats) -> Floats:
         """The inverse link. Probabilities stay inside (0, 1) and rates above 0."""
-        if self.link == "logit":
-            eta = _saturate(eta)
         with np.errstate(all="ignore"):
-            mu: Floats = self.statsmodels.link.inverse(eta)
+            # Separated fits rest on the last bit of 1 - mu, which statsmodels' forms round off.
+            if self.link == "logit":
+                odds = np.exp(_saturate(eta))
+                mu: Floats = odds / (1 + odds)
+            elif self.link == "cloglog":
+                mu = -np.expm1(-np.exp(eta))
+            else:
+                mu = self.statsmodels.link.inverse(eta)
         if self.link in _PROBABILITY_LINKS:
             return np.clip(mu, EPSILON, 1 - EPSILON)
         return np.maximum(mu, EPSILON) if self.link == "log" else mu

@@ -2,92 +2,56 @@
 
 from functools import reduce
 from itertools import combinations
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from ...arrays import Floats
 from ...checks import check_choice
 from ...errors import EnsembleFormulaError
 from ...formula import Formula
+from ..coefficients import Vcov
+from ..terms import formula_terms
 from ..training import Functions, Training, row_values
 from .influence import Influence
-from .terms import formula_terms
 
-# None or "classical"; "HC0" to "HC3"; "~ firm" or "~ firm + year"; one cluster label per row of
-# the table; or the covariance matrix itself.
-Vcov: TypeAlias = str | ArrayLike | None
 Codes: TypeAlias = NDArray[np.intp]
 
 _NAMES = ("classical", "HC0", "HC1", "HC2", "HC3")
 _MOST_CLUSTERINGS = 6
 
 
-def is_classical(vcov: Vcov) -> bool:
-    return vcov is None or (isinstance(vcov, str) and vcov == "classical")
-
-
-def describe(vcov: Vcov) -> str:
-    """What kind of standard errors these are, to follow "Standard errors: "."""
-    if vcov is None:
-        return "classical"
-    if isinstance(vcov, str):
-        return f"clustered by {vcov.strip(' ~')}" if "~" in vcov else vcov
-    return "clustered" if np.ndim(vcov) == 1 else "from the given covariance"
-
-
-def given_matrix(vcov: Any, names: list[str], kept: NDArray[np.bool_]) -> Floats:
-    """(rank, rank): a user's covariance, with or without rows for the aliased coefficients."""
-    estimated = [name for name, keep in zip(names, kept, strict=True) if keep]
-    if isinstance(vcov, pd.DataFrame) and vcov.index.tolist() != names:
-        if not set(estimated) <= set(vcov.index) & set(vcov.columns):
-            raise EnsembleFormulaError(
-                "The rows and columns of vcov must be named after the coefficients, as in "
-                'fit.vcov(). For clusters, name their columns: vcov="~ firm + year".'
-            )
-        vcov = vcov.loc[estimated, estimated]
-    matrix = np.asarray(vcov, dtype=float)
-    if matrix.shape == (len(names), len(names)):
-        return matrix[np.ix_(kept, kept)]
-    if matrix.shape != (len(estimated), len(estimated)):
-        raise EnsembleFormulaError(
-            f"vcov has shape {matrix.shape}, but the model has {len(names)} coefficients."
-        )
-    return matrix
-
-
 def sandwich(
     vcov: Vcov, rows: Influence, training: Training, functions: Functions, *, linear: bool
 ) -> Floats:
     """(rank, rank): a covariance that does not assume equal, or independent, errors."""
-    from statsmodels.stats.sandwich_covariance import cov_cluster, cov_white_simple
-
     counted = rows.weights > 0
     n_rows = int(counted.sum())
     # In the orthonormal basis, columns of very different scales lose no digits.
     scores = rows.solution.whiten(rows.x)[counted]
     scores *= rows.scores[counted, None]
-    parts = scores, rows.solution.inverse_triangle
+    bread = rows.solution.inverse_triangle
     residual_df = rows.df_residual or np.nan
     if isinstance(vcov, str) and "~" not in vcov:
         kind = _check_name(vcov)
         if kind in ("HC2", "HC3"):
             scores /= _unexplained(rows, training, kind)[counted, None] ** (1 + (kind == "HC3"))
         correction = n_rows / residual_df if kind == "HC1" else 1
-        return cov_white_simple(parts, use_correction=False) * correction
+        return bread @ (scores.T @ scores) @ bread.T * correction
 
     clusterings = _clusterings(vcov, training, functions, counted)
-    total = np.zeros((rows.solution.rank,) * 2)
+    meat = np.zeros_like(bread)
     # Rows that share clusters in two clusterings were counted twice, and so on in turn.
     for size in range(1, len(clusterings) + 1):
         for chosen in combinations(clusterings, size):
             codes = reduce(_crossed, chosen)
             count = codes.max() + 1
-            term = cov_cluster(parts, codes, use_correction=False) * count / (count - 1)
-            total += term if size % 2 else -term
-    return total * (n_rows - 1) / residual_df if linear else total
+            sums = np.array([np.bincount(codes, each) for each in scores.T]).reshape(-1, count)
+            meat += (-1) ** (size + 1) * count / (count - 1) * (sums @ sums.T)
+    correction = (n_rows - 1) / residual_df if linear else 1
+    return bread @ meat @ bread.T * correction
 
 
 def _check_name(vcov: str) -> str:

@@ -1,55 +1,51 @@
-"""What fits of `lm` and `glm` share: coefficients, their uncertainty, and row diagnostics."""
+"""What fits of `lm` and `glm` share: one least-squares solution, and row diagnostics."""
 
 from __future__ import annotations
 
-import math
 import warnings
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from ...arrays import Floats
-from ...checks import check_choice, check_flag, check_share
+from ...checks import check_choice
 from ...engines.linear import Solution
-from ...errors import EnsembleFormulaError, EnsembleFormulaWarning, did_you_mean
+from ...errors import EnsembleFormulaError, EnsembleFormulaWarning
 from ...formula import Frame
-from ...render.numbers import format_numbers
-from ...render.summary import Table
-from ...render.tables import coefficient_block, named_cells_block
-from ..fit import Fit
+from ...render.summary import Summary
+from ..coefficients import Vcov
 from ..records import record
+from ..regression import RegressionFit
 from ..training import Training
-from . import covariance
-from .covariance import Vcov
-from .distributions import t_quantile, t_tails
+from .covariance import sandwich
 from .influence import Influence
 from .predictor import LinearPredictor
-from .spec import LinearSpec
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+ResidualType = Literal["response", "working", "pearson", "deviance"]
+
 _BLOCK_CELLS = 2**22  # of the model matrix, where new rows need one
-_RESIDUAL_TYPES = ("response", "working", "pearson", "deviance")
 
 
 @record
-class LinearFit(Fit):
-    """A fitted regression. Methods that need the training rows take `data=` for a saved model."""
+class LinearFit(RegressionFit):
+    """A regression with one coefficient for each column of the model matrix."""
 
     generalised: ClassVar[bool] = False
 
-    spec: LinearSpec
     solution: Solution
-    deviance: float
-    df_residual: int
-    maximum_log_likelihood: float
+
+    @property
+    def coefficient_names(self) -> list[str]:
+        return list(self.design.column_names)
 
     @property
     def nobs(self) -> int:
@@ -58,13 +54,7 @@ class LinearFit(Fit):
 
     @property
     def rank(self) -> int:
-        """The number of coefficients that are not aliased."""
         return self.solution.rank
-
-    @property
-    @abstractmethod
-    def dispersion(self) -> float:
-        """The error variance of a row of unit weight; 1 for binomial and Poisson models."""
 
     @property
     def estimates_dispersion(self) -> bool:
@@ -73,118 +63,197 @@ class LinearFit(Fit):
 
     @property
     def test_df(self) -> float:
-        """The degrees of freedom of tests and intervals: infinite if the dispersion is fixed."""
-        return self.df_residual if self.estimates_dispersion else math.inf
+        return self.df_residual if self.estimates_dispersion else super().test_df
 
-    @property
-    def n_parameters(self) -> int:
-        """What AIC counts: the coefficients, and the error variance where there is one."""
-        return self.rank + 1
+    @abstractmethod
+    def summary(
+        self, digits: int | None = None, scipen: int = 0, *, vcov: Vcov = None, data: Any = None
+    ) -> Summary:
+        """The model as R's `summary` prints it, with a note on anything that went wrong.
 
-    def coef(self) -> pd.Series:
-        """The coefficients under R's names, NaN where aliased."""
-        return pd.Series(self.solution.coefficients, self._names, name="estimate", copy=True)
+        Parameters
+        ----------
+        digits : int, default 4
+            Significant digits.
+        scipen : int, default 0
+            R's penalty on scientific notation.
+        vcov : str or array, optional
+            A `type` of `vcov()`, or a matrix, for the standard errors and the F test.
+        data : table, optional
+            The training table, if the model was saved without its rows.
 
-    def vcov(self, type: Vcov = None, data: Any = None) -> pd.DataFrame:
-        """The coefficients' covariance: classical, "HC0" to "HC3", or clustered, as "~ firm"."""
-        kept = self.solution.kept
-        matrix = np.full((len(kept), len(kept)), np.nan)
-        matrix[np.ix_(kept, kept)] = self._covariance(type, data)
-        return pd.DataFrame(matrix, self._names, self._names)
+        Returns
+        -------
+        Summary
+            Prints as text, and shows as HTML in a notebook.
 
-    def confint(
-        self,
-        parm: str | Sequence[str] | None = None,
-        level: float = 0.95,
-        *,
-        vcov: Vcov = None,
-        data: Any = None,
-    ) -> pd.DataFrame:
-        """Confidence limits of all coefficients, or of those named in `parm`.
-
-        For `glm` they come from the profile likelihood. Any `vcov`, "classical" included, gives
-        the estimate plus and minus a multiple of its standard error.
+        Examples
+        --------
+        >>> fit = ef.lm("y ~ x", {"y": [1, 3, 2, 6], "x": [1, 2, 3, 4]})
+        >>> "Residual standard error: 1.449" in str(fit.summary(vcov="HC1"))
+        True
         """
-        level, columns = check_share("level", level), self._positions(parm)
-        shares = format_numbers([50 * (1 - level), 50 * (1 + level)], digits=3, scipen=100)
-        return pd.DataFrame(
-            self._limits(columns, level, vcov, data),
-            [self._names[column] for column in columns],
-            [f"{share.strip()} %" for share in shares],
-        )
-
-    def tidy(
-        self,
-        conf_int: bool = False,
-        conf_level: float = 0.95,
-        exponentiate: bool = False,
-        *,
-        vcov: Vcov = None,
-        data: Any = None,
-    ) -> pd.DataFrame:
-        """One row per coefficient. As in broom, `exponentiate` leaves `std_error` as it is."""
-        headings = ("estimate", "std_error", "statistic", "p_value")
-        columns = dict(zip(headings, self._tests(vcov, data).T, strict=True))
-        level = check_share("conf_level", conf_level)
-        if check_flag("conf_int", conf_int):
-            limits = self._limits(self._positions(None), level, vcov, data)
-            columns["conf_low"], columns["conf_high"] = limits.T
-        if check_flag("exponentiate", exponentiate):
-            with np.errstate(over="ignore"):
-                for name in columns.keys() & {"estimate", "conf_low", "conf_high"}:
-                    columns[name] = np.exp(columns[name])
-        return pd.DataFrame({"term": self._names, **columns})
-
-    def log_likelihood(self) -> float:
-        """The maximised log-likelihood; NaN for a quasi family."""
-        return self.maximum_log_likelihood
-
-    def aic(self, k: float = 2) -> float:
-        """Akaike's criterion, with a penalty of `k` for each parameter."""
-        return k * self.n_parameters - 2 * self.maximum_log_likelihood
-
-    def bic(self) -> float:
-        """Schwarz's criterion."""
-        return self.aic(math.log(self.nobs))
 
     def fitted(self, data: Any = None) -> pd.Series:
-        """The fitted means of the training rows."""
+        """The fitted means of the training rows.
+
+        Parameters
+        ----------
+        data : table, optional
+            The training table, if the model was saved without its rows.
+
+        Returns
+        -------
+        Series
+            A value for each training row, on the table's index.
+
+        Examples
+        --------
+        >>> fit = ef.lm("y ~ x", {"y": [1, 3, 2, 6], "x": [1, 2, 3, 4]})
+        >>> fit.fitted().round(1).tolist()
+        [0.9, 2.3, 3.7, 5.1]
+        """
         training = self.rows(data)
         return self._per_row(self._mean(self._linear_predictor(training.frame)), training)
 
-    def residuals(self, type: str | None = None, data: Any = None) -> pd.Series:
-        """The "response" (default of `lm`), "deviance" (of `glm`), "pearson" or "working" kind."""
-        kind = None if type is None else check_choice("type", type, _RESIDUAL_TYPES)
+    def residuals(self, type: ResidualType | None = None, data: Any = None) -> pd.Series:
+        """The residuals of the training rows.
+
+        Parameters
+        ----------
+        type : {"response", "deviance", "pearson", "working"}, optional
+            By default "response" for `lm`, and "deviance" for `glm`.
+        data : table, optional
+            The training table, if the model was saved without its rows.
+
+        Returns
+        -------
+        Series
+            A value for each training row, on the table's index.
+
+        Examples
+        --------
+        >>> fit = ef.lm("y ~ x", {"y": [1, 3, 2, 6], "x": [1, 2, 3, 4]})
+        >>> fit.residuals().round(1).tolist()
+        [0.1, 0.7, -1.7, 0.9]
+        """
+        kind = None if type is None else check_choice("type", type, get_args(ResidualType))
         training = self.rows(data)
         return self._per_row(self._residuals(training, kind), training)
 
     def hatvalues(self, data: Any = None) -> pd.Series:
-        """Each training row's leverage."""
+        """Each training row's leverage.
+
+        Parameters
+        ----------
+        data : table, optional
+            The training table, if the model was saved without its rows.
+
+        Returns
+        -------
+        Series
+            A value for each training row, on the table's index.
+
+        Examples
+        --------
+        >>> fit = ef.lm("y ~ x", {"y": [1, 3, 2, 6], "x": [1, 2, 3, 4]})
+        >>> fit.hatvalues().round(1).tolist()
+        [0.7, 0.3, 0.3, 0.7]
+        """
         training = self.rows(data)
         return self._per_row(self._influence(training).leverage, training)
 
     def cooks_distance(self, data: Any = None) -> pd.Series:
-        """How far leaving out each training row would move the coefficients."""
+        """How far leaving out each training row would move the coefficients.
+
+        Parameters
+        ----------
+        data : table, optional
+            The training table, if the model was saved without its rows.
+
+        Returns
+        -------
+        Series
+            A value for each training row, on the table's index.
+
+        Examples
+        --------
+        >>> fit = ef.lm("y ~ x", {"y": [1, 3, 2, 6], "x": [1, 2, 3, 4]})
+        >>> fit.cooks_distance().round(2).tolist()
+        [0.02, 0.07, 0.42, 1.5]
+        """
         training = self.rows(data)
         return self._per_row(self._influence(training).cooks_distance(), training)
 
-    def rstandard(self, type: str = "deviance", data: Any = None) -> pd.Series:
-        """The "deviance" or "pearson" residuals, each divided by its standard error."""
+    def rstandard(
+        self, type: Literal["deviance", "pearson"] = "deviance", data: Any = None
+    ) -> pd.Series:
+        """The residuals, each divided by its standard error.
+
+        Parameters
+        ----------
+        type : {"deviance", "pearson"}, default "deviance"
+            The kind of residual. For `lm` they are the same.
+        data : table, optional
+            The training table, if the model was saved without its rows.
+
+        Returns
+        -------
+        Series
+            A value for each training row, on the table's index.
+
+        Examples
+        --------
+        >>> fit = ef.lm("y ~ x", {"y": [1, 3, 2, 6], "x": [1, 2, 3, 4]})
+        >>> fit.rstandard().round(2).tolist()
+        [0.13, 0.58, -1.4, 1.13]
+        """
         kind, training = check_choice("type", type, ("deviance", "pearson")), self.rows(data)
         rows = self._influence(training)
         residuals = rows.deviance if kind == "deviance" else rows.pearson
         return self._per_row(rows.standardized(residuals), training)
 
     def rstudent(self, data: Any = None) -> pd.Series:
-        """Residuals standardised by the fit that leaves their own row out."""
+        """Residuals standardised by the fit that leaves their own row out.
+
+        Parameters
+        ----------
+        data : table, optional
+            The training table, if the model was saved without its rows.
+
+        Returns
+        -------
+        Series
+            A value for each training row, on the table's index.
+
+        Examples
+        --------
+        >>> fit = ef.lm("y ~ x", {"y": [1, 3, 2, 6], "x": [1, 2, 3, 4]})
+        >>> fit.rstudent().round(2).tolist()
+        [0.09, 0.45, -7.6, 1.34]
+        """
         training = self.rows(data)
         values = self._influence(training).studentized(scaled=self.estimates_dispersion)
         return self._per_row(values, training)
 
     def plot(self, data: Any = None) -> Figure:
-        """R's four diagnostic panels. With `data`: actual against predicted values on its rows.
+        """Draw R's four diagnostic panels.
 
-        A model saved without its rows draws the four panels when `data` is its training table.
+        Parameters
+        ----------
+        data : table, optional
+            Draw actual against predicted values on these rows instead. A model saved without its
+            rows draws the four panels when this is its training table.
+
+        Returns
+        -------
+        Figure
+
+        Examples
+        --------
+        >>> fit = ef.lm("y ~ x", {"y": [1, 3, 2, 6], "x": [1, 2, 3, 4]})
+        >>> len(fit.plot().axes)
+        4
         """
         from ...render.regression_plots import Diagnostics, diagnostic_panels
 
@@ -209,27 +278,26 @@ class LinearFit(Fit):
         )
         return diagnostic_panels(diagnostics, f"{self.spec.name}({self.spec.formula})")
 
-    def plot_coefficients(
-        self,
-        level: float = 0.95,
-        *,
-        intercept: bool = False,
-        exponentiate: bool = False,
-        vcov: Vcov = None,
-        data: Any = None,
-    ) -> Figure:
-        """The estimates with their confidence intervals."""
-        from ...render.regression_plots import coefficient_plot
-
-        table = self.tidy(True, check_share("level", level), exponentiate, vcov=vcov, data=data)
-        if not check_flag("intercept", intercept) and len(table) > 1:
-            table = table[self.design.assign >= 0]
-        label = f"{'exp(Estimate)' if exponentiate else 'Estimate'} and {100 * level:g}% interval"
-        return coefficient_plot(table.dropna(subset="estimate"), label, ratios=exponentiate)
-
     @abstractmethod
     def to_statsmodels(self, data: Any = None) -> Any:
-        """statsmodels' results for this fit, without aliased columns or rows of zero weight."""
+        """This fit as statsmodels' results, without aliased columns or rows of zero weight.
+
+        Parameters
+        ----------
+        data : table, optional
+            The training table, if the model was saved without its rows.
+
+        Returns
+        -------
+        RegressionResults or GLMResults
+            With our estimates and covariance. The response of an `lm` is less any offset.
+
+        Examples
+        --------
+        >>> fit = ef.lm("y ~ x", {"y": [1, 3, 2, 6], "x": [1, 2, 3, 4]})
+        >>> round(float(fit.to_statsmodels().rsquared), 2)
+        0.7
+        """
 
     @abstractmethod
     def _residuals(self, training: Training, kind: str | None = None) -> Floats: ...
@@ -241,8 +309,13 @@ class LinearFit(Fit):
         return eta
 
     @property
-    def _names(self) -> list[str]:
-        return list(self.design.column_names)
+    def _estimates(self) -> Floats:
+        return self.solution.coefficients
+
+    @property
+    def _on_log_scale(self) -> bool:
+        logged = self.link == "identity" and self.response.label.startswith(("log(", "log1p("))
+        return logged or self.link == "cloglog" or super()._on_log_scale
 
     @cached_property
     def _linear_predictor(self) -> LinearPredictor:
@@ -253,7 +326,7 @@ class LinearFit(Fit):
         if self.rank < len(self.solution.coefficients):
             known = np.concatenate([self.solution.estimable(x) for x in _matrix_blocks(frame)])
             if len(unknown := frame.rows[~known]):
-                aliased = [self._names[each] for each in np.flatnonzero(~self.solution.kept)[:3]]
+                aliased = pd.Index(self.coefficient_names)[~self.solution.kept][:3]
                 warnings.warn(
                     f"The training data do not determine {len(unknown)} of these predictions, "
                     f"first for row {frame.table.index[unknown[0]]}. They take the aliased "
@@ -267,40 +340,13 @@ class LinearFit(Fit):
         variances = [self.solution.prediction_variances(x) for x in _matrix_blocks(frame)]
         return np.sqrt(self.dispersion * np.concatenate(variances))
 
-    def _covariance(self, vcov: Vcov, data: Any) -> Floats:
-        """(rank, rank), for the coefficients that are not aliased."""
-        if covariance.is_classical(vcov):
-            return self.dispersion * self.solution.unscaled_covariance()
-        if np.ndim(vcov) == 2:  # type: ignore[arg-type]
-            return covariance.given_matrix(vcov, self._names, self.solution.kept)
+    def _covariance(self) -> Floats:
+        return self.dispersion * self.solution.unscaled_covariance()
+
+    def _robust_covariance(self, vcov: Vcov, data: Any) -> Floats:
         training = self.rows(data)
         rows, linear = self._influence(training), not self.generalised
-        return covariance.sandwich(vcov, rows, training, self.spec.functions, linear=linear)
-
-    def _tests(self, vcov: Vcov = None, data: Any = None) -> Floats:
-        """(p, 4): each coefficient's estimate, standard error, test statistic and p-value."""
-        estimates = self.solution.coefficients
-        errors = np.full(len(estimates), np.nan)
-        with np.errstate(all="ignore"):
-            errors[self.solution.kept] = np.sqrt(self._covariance(vcov, data).diagonal())
-            statistics = estimates / errors
-        return np.column_stack([estimates, errors, statistics, t_tails(statistics, self.test_df)])
-
-    def _limits(self, columns: list[int], level: float, vcov: Vcov, data: Any) -> Floats:
-        estimates, errors = self._tests(vcov, data)[columns, :2].T
-        margins = t_quantile(level, self.test_df) * errors
-        return np.column_stack([estimates - margins, estimates + margins])
-
-    def _positions(self, parm: str | Sequence[str] | None) -> list[int]:
-        names = self._names
-        if parm is None:
-            return list(range(len(names)))
-        wanted = list(parm) if np.ndim(parm) else [str(parm)]
-        for name in wanted:
-            if name not in names:
-                hint = did_you_mean(str(name), names) or " parm takes names; the level is level=."
-                raise EnsembleFormulaError(f"The model has no coefficient {name!r}.{hint}")
-        return [names.index(name) for name in wanted]
+        return sandwich(vcov, rows, training, self.spec.functions, linear=linear)
 
     def _per_row(self, values: Floats, training: Training) -> pd.Series:
         return self.align(pd.Series(values), training.frame, training)
@@ -318,49 +364,14 @@ class LinearFit(Fit):
             }
         return pd.DataFrame(added)
 
-    def _likelihood_statistics(self) -> dict[str, Any]:
-        return {
-            "log_lik": self.maximum_log_likelihood,
-            "aic": self.aic(),
-            "bic": self.bic(),
-            "deviance": self.deviance,
-            "df_residual": self.df_residual,
-        }
-
     def _named_columns(self, training: Training, counted: NDArray[np.bool_]) -> pd.DataFrame:
         """The model matrix as statsmodels needs it: of full rank, under R's names."""
         frame, kept = training.frame, self.solution.kept
         if not self.rank:
             raise EnsembleFormulaError("statsmodels cannot hold a model without coefficients.")
         index = frame.table.index[frame.rows[counted]]
-        return pd.DataFrame(frame.matrix()[counted][:, kept], index, pd.Index(self._names)[kept])
-
-    def _estimate_blocks(self) -> list[str | Table]:
-        """The coefficients as R's `print` shows them."""
-        if not self._names:
-            return ["No coefficients"]
-        cells = format_numbers(self.solution.coefficients, digits=4)
-        return ["Coefficients:", named_cells_block(self._names, cells, gap=2)]
-
-    def _test_blocks(self, digits: int, scipen: int, vcov: Vcov, data: Any) -> list[str | Table]:
-        """The coefficients as R's `summary` shows them."""
-        if not self._names:
-            return ["No Coefficients"]
-        letter = "t" if self.estimates_dispersion else "z"
-        headings = ["Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)"]
-        table = coefficient_block(self._names, headings, self._tests(vcov, data), digits, scipen)
-        title = "Coefficients:"
-        if aliased := len(self._names) - self.rank:
-            title += f" ({aliased} not defined because of singularities)"
-        blocks: list[str | Table] = [title, table]
-        if not covariance.is_classical(vcov):
-            blocks.append(f"Standard errors: {covariance.describe(vcov)}")
-        return blocks
-
-    def _dropped_lines(self) -> list[str]:
-        count = self.sample.n_dropped
-        rows = "observation" if count == 1 else "observations"
-        return [f"  ({count} {rows} deleted due to missingness)"] if count else []
+        names = pd.Index(self.coefficient_names)[kept]
+        return pd.DataFrame(frame.matrix()[counted][:, kept], index, names)
 
 
 def _matrix_blocks(frame: Frame) -> Iterator[Floats]:
@@ -370,12 +381,3 @@ def _matrix_blocks(frame: Frame) -> Iterator[Floats]:
         return
     for start in range(0, len(frame), size):
         yield frame.take(np.arange(start, min(start + size, len(frame)))).matrix()
-
-
-def regression_of(function: str, fit: object) -> LinearFit:
-    if not isinstance(fit, LinearFit):
-        given = f"a {fit.spec.name} model" if isinstance(fit, Fit) else type(fit).__name__
-        raise EnsembleFormulaError(
-            f"{function} takes fits from lm or glm, not {given}. For other models, see compare."
-        )
-    return fit

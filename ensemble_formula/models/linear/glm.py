@@ -19,17 +19,21 @@ from ...engines.glm import Outcome, Problem, diverging_columns, fit_glm, fit_glm
 from ...engines.glm_families import FAMILY_LINKS, Family
 from ...engines.glm_profile import profile_interval
 from ...errors import EnsembleFormulaError, EnsembleFormulaWarning
-from ...formula import Frame
+from ...formula import Formula, Frame
 from ...render.numbers import format_number, format_numbers, significant
 from ...render.summary import Summary
+from ..coefficients import Vcov
+from ..distributions import t_quantile
 from ..records import record
+from ..regression import Refit, RegressionSpec, Submodel
 from ..training import Training
-from .covariance import Vcov
-from .distributions import t_quantile
+from .family import read_family
 from .fit import LinearFit
-from .glm_response import fractional_counts, read_family, response_and_weights
 from .influence import Influence
-from .spec import LinearSpec, Refit, Submodel, with_binary_response
+from .response import fractional_counts, response_and_weights, with_binary_response
+from .term_tests import GlmTests
+
+_RATIO_LABELS = {"binomial": "Risk ratio", "poisson": "Rate ratio"}  # under the log link
 
 
 def glm(formula: str, data: Any, family: str = "gaussian", **options: Any) -> GlmFit:
@@ -42,11 +46,15 @@ def glm(formula: str, data: Any, family: str = "gaussian", **options: Any) -> Gl
     >>> fit.predict({"dose": [5]}, type="response").round(3).tolist()
     [0.861]
     """
+    if isinstance(data, str) and not isinstance(family, str):
+        raise EnsembleFormulaError(
+            f"Unlike R's, this glm takes the table second: glm(formula, data, family={data!r})."
+        )
     return Glm(formula, family=family, **options).fit(data)
 
 
 @record
-class Glm(LinearSpec):
+class Glm(RegressionSpec):
     """A generalised linear model to fit later.
 
     `family` is "gaussian", "binomial", "poisson", "Gamma", "inverse.gaussian", "quasibinomial",
@@ -73,6 +81,7 @@ class Glm(LinearSpec):
         self._settle(
             family=family.name,
             link=None if family.link == FAMILY_LINKS[family.name][0] else family.link,
+            variance=None if family.quasi_variance == "constant" else family.quasi_variance,
             start=None if self.start is None else _check_start(self.start),
             epsilon=check_share("epsilon", self.epsilon),
             maxit=check_count("maxit", self.maxit),
@@ -82,6 +91,9 @@ class Glm(LinearSpec):
         """A copy with some options changed. As in R, another family brings its own link."""
         defaults = {"link": None, "variance": None} if "family" in changes else {}
         return super().replace(**(defaults | changes))
+
+    def with_formula(self, formula: Formula) -> Glm:
+        return super().with_formula(formula).replace(start=None)
 
     def prepare(self, data: Any, exclude: Collection[str] = (), **options: Any) -> Training:
         training = super().prepare(data, exclude, **options)
@@ -177,6 +189,20 @@ class GlmFit(LinearFit):
         return self.spec._family()
 
     @property
+    def link(self) -> str:
+        return self.family.link
+
+    @property
+    def model_kind(self) -> str:
+        return f"glm ({self.family.name}, {self.link})"
+
+    @property
+    def ratio_label(self) -> str | None:
+        if self.link == "log":
+            return _RATIO_LABELS.get(self.family.distribution, "Ratio of means")
+        return "Odds ratio" if self.link == "logit" else None
+
+    @property
     def df_null(self) -> int:
         return self.nobs - self.design.intercept
 
@@ -200,7 +226,6 @@ class GlmFit(LinearFit):
     def summary(
         self, digits: int | None = None, scipen: int = 0, *, vcov: Vcov = None, data: Any = None
     ) -> Summary:
-        """R's summary, and a note on anything that went wrong."""
         digits, scipen = print_settings(digits, scipen)
         dispersion = format_number(self.dispersion, scipen=scipen)
         deviances = format_numbers([self.null_deviance, self.deviance], max(5, digits + 1), scipen)
@@ -219,8 +244,7 @@ class GlmFit(LinearFit):
         return Summary(f"\nCall:\n{self.spec.call()}\n", *tests, "\n".join(lines))
 
     def to_statsmodels(self, data: Any = None) -> Any:
-        """statsmodels' GLM results, at our coefficients, covariance and dispersion."""
-        from statsmodels.genmod.generalized_linear_model import GLM
+        from statsmodels.genmod.generalized_linear_model import GLM, GLMResults, GLMResultsWrapper
 
         training = self.rows(data)
         problem = self.spec.problem(training)
@@ -234,16 +258,17 @@ class GlmFit(LinearFit):
         offset = None if training.frame.offset is None else problem.offset[counted]
         model = GLM(y, x, problem.family.statsmodels, offset=offset, var_weights=weights)
         model.df_model, model.df_resid = self.rank - self.design.intercept, self.df_residual
-        results = model.fit(
-            self.solution.coefficients[self.solution.kept],
-            maxiter=0,
-            scale=self.dispersion,
-            use_t=self.estimates_dispersion,
-        )
-        results._results.normalized_cov_params = self.solution.unscaled_covariance()
-        results._results.converged = self.converged
-        results._results.fit_history["iteration"] = self.iterations
-        return results
+        estimates = self.solution.coefficients[self.solution.kept]
+        # A fit of no steps prepares the model, but has no covariance.
+        model.fit(estimates, maxiter=0, scale=self.dispersion)
+        covariance, use_t = self.solution.unscaled_covariance(), self.estimates_dispersion
+        results = GLMResults(model, estimates, covariance, self.dispersion, use_t=use_t)
+        results.method, results.converged = "IRLS", self.converged
+        results.fit_history = {"iteration": self.iterations}
+        return GLMResultsWrapper(results)
+
+    def term_tests(self) -> GlmTests:
+        return GlmTests(self, self.family.name, self.null_deviance)
 
     def _mean(self, eta: Floats) -> Floats:
         return self.family.mean(eta)
@@ -270,7 +295,7 @@ class GlmFit(LinearFit):
 
     def _statistics(self) -> dict[str, Any]:
         null = {"null_deviance": self.null_deviance, "df_null": self.df_null}
-        return null | self._likelihood_statistics()
+        return null | super()._statistics()
 
     def _residuals(self, training: Training, kind: str | None = None) -> Floats:
         y, weights = response_and_weights(training, self.family)
@@ -303,13 +328,13 @@ class GlmFit(LinearFit):
             df_residual=self.df_residual,
         )
 
-    def _limits(self, columns: list[int], level: float, vcov: Vcov, data: Any) -> Floats:
+    def _limits(self, positions: list[int], level: float, vcov: Vcov, data: Any) -> Floats:
         if vcov is not None or not self.dispersion > 0:
-            return super()._limits(columns, level, vcov, data)
+            return super()._limits(positions, level, vcov, data)
         kept, errors = self.solution.kept, self._tests()[:, 1]
         problem = self.spec.problem(self.rows(data)).counted_rows().with_columns(kept)
-        limits = np.full((len(columns), 2), np.nan)
-        for row, column in enumerate(columns):
+        limits = np.full((len(positions), 2), np.nan)
+        for row, column in enumerate(positions):
             if kept[column]:
                 limits[row] = profile_interval(
                     problem,

@@ -28,13 +28,15 @@ from ...render.numbers import (
 )
 from ...render.summary import Summary, Table
 from ...render.tables import named_cells_block, vector_block
+from ..coefficients import Statistic, Vcov, is_classical
+from ..distributions import f_tail, t_quantile
 from ..records import record
+from ..regression import Refit, RegressionSpec, Submodel
 from ..training import RowValues, Training, row_weights
-from .covariance import Vcov, is_classical
-from .distributions import f_tail, t_quantile
 from .fit import LinearFit
 from .influence import Influence
-from .spec import LinearSpec, Refit, Submodel, with_binary_response
+from .response import with_binary_response
+from .term_tests import LmTests
 
 _FEW_RESIDUAL_DF = 5  # with no more than these, R lists every residual
 _ROUNDING_NOISE = 1e-30  # the squared relative error of double precision, with some room
@@ -54,7 +56,7 @@ def lm(formula: str, data: Any, **options: Any) -> LmFit:
 
 
 @record
-class Lm(LinearSpec):
+class Lm(RegressionSpec):
     """A linear model to fit later.
 
     `weights` are inverse variances, and a row of zero weight does not count. `contrasts` maps a
@@ -122,6 +124,10 @@ class LmFit(LinearFit):
         return self.deviance / self.df_residual if self.df_residual else math.nan
 
     @property
+    def n_parameters(self) -> int:
+        return self.rank + 1
+
+    @property
     def sigma(self) -> float:
         """The residual standard error."""
         return math.sqrt(self.dispersion)
@@ -147,7 +153,6 @@ class LmFit(LinearFit):
     def summary(
         self, digits: int | None = None, scipen: int = 0, *, vcov: Vcov = None, data: Any = None
     ) -> Summary:
-        """R's summary. With `vcov`, the standard errors and the F test use that covariance."""
         digits, scipen = print_settings(digits, scipen)
         effects = self.solution.effects
         if self.dispersion < _ROUNDING_NOISE * (effects @ effects) / self.nobs:
@@ -171,7 +176,6 @@ class LmFit(LinearFit):
         )
 
     def to_statsmodels(self, data: Any = None) -> Any:
-        """statsmodels' OLS or WLS results. Its response is ours less any offset."""
         from statsmodels.regression import linear_model as sm
 
         training = self.rows(data)
@@ -189,6 +193,9 @@ class LmFit(LinearFit):
         results = sm.OLSResults if training.weights is None else sm.RegressionResults
         estimates = self.solution.coefficients[self.solution.kept]
         return sm.RegressionResultsWrapper(results(model, estimates, model.normalized_cov_params))
+
+    def term_tests(self) -> LmTests:
+        return LmTests(self)
 
     @property
     def _df_model(self) -> int:
@@ -209,7 +216,8 @@ class LmFit(LinearFit):
                 statistic = float(np.divide(self._explained / count, self.dispersion))
             else:
                 slopes = self.solution.coefficients[self.solution.kept][-count:]
-                statistic = _wald(slopes, self._covariance(vcov, data)[-count:, -count:]) / count
+                covariance = self._chosen_covariance(vcov, data)[-count:, -count:]
+                statistic = _wald(slopes, covariance) / count
         return statistic, float(f_tail(statistic, count, self.df_residual))
 
     def _overall_lines(self, digits: int, scipen: int, vcov: Vcov, data: Any) -> list[str]:
@@ -238,6 +246,14 @@ class LmFit(LinearFit):
     def _printed(self) -> Summary:
         return Summary(f"\nCall:\n{self.spec.call()}\n", *self._estimate_blocks(), "")
 
+    def _goodness_of_fit(self) -> dict[str, Statistic]:
+        return {
+            "r_squared": Statistic("R²", self.r_squared),
+            "adj_r_squared": Statistic("Adjusted R²", self.adj_r_squared),
+            "sigma": Statistic("Residual std. error", self.sigma),
+            "statistic": Statistic("F", self._overall_test()[0], usual=False),
+        }
+
     def _statistics(self) -> dict[str, Any]:
         statistic, p_value = self._overall_test()
         return {
@@ -247,7 +263,7 @@ class LmFit(LinearFit):
             "statistic": statistic,
             "p_value": p_value,
             "df": self._df_model or math.nan,
-            **self._likelihood_statistics(),
+            **super()._statistics(),
         }
 
     def _residuals(self, training: Training, kind: str | None = None) -> Floats:

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Iterable
 
-from ...formula import Design, Formula
-from ...formula.algebra import expand
-from ...formula.syntax import deparse
+from ..formula import Design, Formula
+from ..formula.algebra import expand
+from ..formula.syntax import deparse
 
 TermKey = frozenset[str]
 """The source text of each of a term's variables."""

@@ -1,36 +1,29 @@
-"""A generalised model's family, read from its arguments, and the response that the family needs."""
+"""The response as each family needs it."""
 
-import re
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...arrays import Floats
-from ...checks import check_choice
-from ...engines.glm_families import FAMILY_LINKS, QUASI_VARIANCES, Family, is_whole
+from ...engines.glm_families import Family, is_whole
 from ...errors import EnsembleFormulaError
 from ..training import Training
 
-# R's spellings: binomial, binomial(), binomial("probit") and binomial(link = probit).
-_FAMILY_CALL = re.compile(r"""([\w.]+)\((?:link=)?["']?([\w/^]*)["']?\)""")
-_SPELLINGS = {"gamma": "Gamma", "inverse_gaussian": "inverse.gaussian"}
 
-
-def read_family(family: object, link: object, variance: object) -> Family:
-    if isinstance(family, str):
-        if call := _FAMILY_CALL.fullmatch(family.replace(" ", "")):
-            if call[2] and link not in (None, call[2]):
-                raise EnsembleFormulaError(f"{family} and link={link!r} name two links. Give one.")
-            family, link = call[1], call[2] or link
-        family = _SPELLINGS.get(family, family)
-    name = check_choice("family", family, FAMILY_LINKS)
-    links = FAMILY_LINKS[name]
-    chosen = links[0] if link is None else check_choice(f"The link of {name}", link, links)
-    if variance is None:
-        return Family(name, chosen)
-    if name != "quasi":
-        raise EnsembleFormulaError(f'variance= is for family="quasi"; {name} has its own.')
-    return Family(name, chosen, check_choice("variance", variance, QUASI_VARIANCES))
+def with_binary_response(training: Training, *, as_classes: bool) -> Training:
+    """Read a response of 0 and 1 as two classes, or else one of False and True as numbers."""
+    frame, y = training.frame, training.response
+    variable = frame.design.response
+    assert variable is not None
+    if as_classes and variable.levels is None and y.ndim == 1 and ((y == 0) | (y == 1)).all():
+        variable, y = replace(variable, levels=("0", "1"), level_values=(0, 1)), y.astype(np.int64)
+    elif not as_classes and variable.levels == ("FALSE", "TRUE"):
+        variable, y = replace(variable, levels=None, level_values=None), y.astype(float)
+    else:
+        return training
+    design = replace(frame.design, response=variable)
+    return replace(training, frame=replace(frame, design=design, response=y))
 
 
 def response_and_weights(training: Training, family: Family) -> tuple[Floats, Floats]:
