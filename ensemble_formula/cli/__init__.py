@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from ..errors import EnsembleFormulaError
-from .arguments import PROGRAM, parse
+from .arguments import PROGRAM, as_flags, parse
 
 # As a shell reports a command stopped by Ctrl-C, or by a reader such as `head` that has had enough.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
@@ -25,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     def show_once(message: Warning | str, *where: object, **more: object) -> None:
         if str(message) not in shown:
             shown.add(str(message))
-            print(f"{PROGRAM}: warning: {message}", file=sys.stderr)
+            print(f"{PROGRAM}: warning: {as_flags(str(message))}", file=sys.stderr)
 
     try:
         with warnings.catch_warnings():
@@ -47,5 +47,5 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _fail(message: str) -> int:
-    print(f"{PROGRAM}: error: {message}", file=sys.stderr)
+    print(f"{PROGRAM}: error: {as_flags(message)}", file=sys.stderr)
     return _MISTAKE

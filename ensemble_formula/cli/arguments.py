@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -119,6 +120,7 @@ def _add_predict(parser: argparse.ArgumentParser) -> None:
     add("--keep", metavar="COLUMNS", action="append", default=[], help=keep)
     add("--row-names", action="store_true", help="copy the row names that R or pandas wrote")
     _add_settings(add, "any other argument of the model's predict, such as se_fit=TRUE")
+    _add_new_rows(parser, "error for lm and glm, otherwise average")
     _add_reading(parser)
 
 
@@ -132,6 +134,7 @@ def _add_compare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", metavar="DATA", help=_DATA)
     parser.add_argument("--weights", metavar="COLUMN", help="row weights for the errors")
     parser.add_argument("--groups", metavar="COLUMN", help="clusters, for the standard errors")
+    _add_new_rows(parser, "average")
     _add_printing(parser)
     _add_reading(parser)
 
@@ -139,6 +142,23 @@ def _add_compare(parser: argparse.ArgumentParser) -> None:
 def _add_demo(parser: argparse.ArgumentParser) -> None:
     where = "where the plots go (default: the current folder)"
     parser.add_argument("--plots", metavar="FOLDER", type=Path, default=Path(), help=where)
+
+
+def _add_new_rows(parser: argparse.ArgumentParser, usual: str) -> None:
+    add = parser.add_argument
+    levels = f"what a level that the model never saw gets (default: {usual})"
+    add("--new-levels", choices=("average", "na", "error"), help=levels)
+    gaps = "impute fills in a missing predictor; pass leaves the row out without a warning"
+    add("--na-action", choices=("impute", "pass"), help=gaps)
+
+
+def as_flags(message: str) -> str:
+    """A message of the library, with its options spelled as here."""
+
+    def flag(found: re.Match[str]) -> str:
+        return f"--{found[1].replace('_', '-')} {found[2]}"
+
+    return re.sub(r"""\b(new_levels|na_action)=["'](\w+)["']""", flag, message)
 
 
 def _add_printing(parser: argparse.ArgumentParser) -> None:

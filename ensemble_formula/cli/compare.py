@@ -7,6 +7,7 @@ from ..ensembles.compare import compare
 from ..files.known_columns import known_columns
 from ..files.saving import load
 from ..formula import Column
+from ..models.new_rows import new_rows
 from ..render.tables import frame_block
 from .shared import check_outputs, columns_in, open_data, print_json, records
 
@@ -25,7 +26,8 @@ def run(arguments: Namespace) -> None:
         known |= known_columns(fit, response=True)
     with open_data(arguments) as data:
         table = data.read([*known, *columns_in([arguments.weights, arguments.groups], data)], known)
-    ranking = compare(models, table, weights=arguments.weights, groups=arguments.groups)
+    with new_rows(arguments.new_levels, arguments.na_action):
+        ranking = compare(models, table, weights=arguments.weights, groups=arguments.groups)
     if arguments.json:
         print_json(records(ranking.reset_index(names="model")))
     else:

@@ -197,9 +197,9 @@ def _number_like(words: Cells) -> Cells:
 
 
 def _clock_like(words: Cells) -> Cells:
+    if not pc.any(matches(words[:_MOST_STRAY_WORDS], CLOCK_LIKE)).as_py():
+        return pa.repeat(False, len(words))
     alike = matches(words, CLOCK_LIKE)
-    if not pc.any(alike).as_py():
-        return alike
     # Scores, minutes with seconds and dilutions, such as 1:20 and 1:40, have colons too.
     others = pc.and_not(matches(words, "[0-9]+:[0-9]+"), alike)
     dilutions = pc.all(matches(words.filter(alike), "1:[0-9]+")).as_py()

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -61,8 +62,13 @@ def plain_numbers(cells: Cells, decimal: DecimalMark) -> Cells | None:
 
 def exceed_doubles(numbers: Cells) -> bool:
     """Whether some are so large that doubles would not tell neighbouring whole numbers apart."""
-    ends = pc.min_max(numbers).as_py().values()
-    return any(end is not None and abs(end) >= _EXACT_IN_DOUBLES for end in ends)
+    for chunk in getattr(numbers, "chunks", [numbers]):
+        # NumPy finds the extremes several times faster than Arrow.
+        values = chunk.to_numpy(zero_copy_only=False)
+        ends = (np.fmin.reduce(values, initial=0), np.fmax.reduce(values, initial=0))
+        if any(abs(float(end)) >= _EXACT_IN_DOUBLES for end in ends):
+            return True
+    return False
 
 
 def long_ids(words: Cells) -> Cells | None:

@@ -2,7 +2,6 @@
 
 import codecs
 import shlex
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -14,7 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ..checks import check_choice, check_count, check_flag
-from ..errors import EnsembleFormulaError, EnsembleFormulaWarning
+from ..errors import EnsembleFormulaError, warn
 from .labels import ValueLabels
 
 # An Arrow array, chunked or not.
@@ -87,7 +86,7 @@ class Reading:
         return EnsembleFormulaError(f"{where}: {message}")
 
     def warn(self, message: str) -> None:
-        warnings.warn(f"{self.label}: {message}", EnsembleFormulaWarning, stacklevel=2)
+        warn(f"{self.label}: {message}")
 
     @contextmanager
     def as_a(self, kind: str) -> Iterator[None]:

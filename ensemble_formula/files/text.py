@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -14,6 +15,12 @@ _SPACES = re.compile("[\u00a0\u1680\u2000-\u200a\u202f\u205f\u3000]")
 _INVISIBLE = re.compile(
     "[\u00ad\u180e\u200b\u200e\u200f\u202a-\u202e\u2060-\u2064\u2066-\u2069\ufeff]"
     "|(?<![\u0600-\U0010ffff])[\u200c\u200d]+|[\u200c\u200d]+$"
+)
+# All that `tidy_text` may change, and a little more: the rest need not go through Python.
+_SUSPECT = (
+    r"^[ \pC]|[ \pC]$|[^\PZ ]|[\p{Cf}\pM\x{370}-\x{387}\x{1100}-\x{11FF}\x{1F70}-\x{2001}"
+    r"\x{2126}-\x{212B}\x{2329}\x{232A}\x{F900}-\x{FB4F}\x{2F800}-\x{2FA1F}"
+    r"\x{958}-\x{B5D}\x{F43}-\x{F69}\x{2ADC}\x{1D15E}-\x{1D1C0}]"
 )
 
 
@@ -26,7 +33,9 @@ def tidy_text(text: str) -> str:
 def tidy_words(words: Cells) -> Cells:
     if pc.all(pc.string_is_ascii(words), min_count=0).as_py():
         return pc.utf8_trim_whitespace(pc.ascii_rtrim(words, "\0"))
-    return pa.array(map(tidy_text, words.to_pylist()), words.type)
+    suspect = pc.match_substring_regex(words, _SUSPECT)
+    tidied = pa.array(map(tidy_text, words.filter(suspect).to_pylist()), words.type)
+    return pc.replace_with_mask(words, suspect, tidied)
 
 
 def spelled_as(words: Cells, levels: Sequence[str], *, tidy_others: bool) -> Cells:
@@ -66,9 +75,19 @@ def merge_lookalikes(cells: Cells, levels: Sequence[str]) -> Cells:
 
 
 def _may_hide_something(cells: Cells) -> bool:
-    signs = (pc.starts_with(cells, " "), pc.ends_with(cells, " "))
-    plain = pc.all(pc.ascii_is_printable(cells), min_count=0).as_py()
-    return not plain or any(pc.any(each).as_py() for each in signs)
+    """A glance at the bytes, which clears most columns far faster than reading their words."""
+    for chunk in filter(len, getattr(cells, "chunks", [cells])):
+        data = np.frombuffer(chunk.buffers()[2] or b"", np.int8)
+        # As signed bytes, all that is not ASCII lies below the space, as do control characters.
+        least = data.min(initial=ord("!"))
+        if least < ord(" ") and pc.any(pc.match_substring_regex(chunk.unique(), _SUSPECT)).as_py():
+            return True
+        if least == ord(" "):
+            width = np.int64 if pa.types.is_large_string(chunk.type) else np.int32
+            offsets = np.frombuffer(chunk.buffers()[1], width, len(chunk) + 1 + chunk.offset)
+            if any((data.take(offsets - back, mode="clip") == least).any() for back in (0, 1)):
+                return True
+    return False
 
 
 def _one_spelling(words: Cells) -> Cells:

@@ -51,7 +51,7 @@ def test_a_row_with_a_gap_keeps_its_place_and_kept_cells_are_verbatim(command, l
     result = command("predict line.model new.csv --keep id,wt --keep a,b --row-names")
     intercept = float(line.coef().iloc[0])
     assert result.out == f'row,id,wt,"a,b",prediction\nx,007,NA,1.50,NA\ny,8,0,NA,{intercept!r}\n'
-    assert "No prediction for 1 row " in result.err
+    assert result.err.count("No prediction") == 1
     found = json.loads(command("predict line.model new.csv --json").out)
     assert found == [{"prediction": None}, {"prediction": intercept}]
 
@@ -130,6 +130,53 @@ def test_blocks_do_not_change_the_result(model, name, command, small_blocks):
     small_blocks()
     assert whole.table["id"].tolist() == list(range(1000))
     assert command(f"predict m.model {name} --keep id").out == whole.out
+
+
+def test_new_levels_and_gaps_in_a_file_of_many_blocks(command, small_blocks):
+    small_blocks()
+    rows = pd.DataFrame({"store": ["a", "b", "b", "b"] * 10, "x": np.arange(40.0)})
+    rows["y"] = 4.0 * (rows["store"] == "b")
+    ef.save(ef.tree("y ~ store + x", rows), "tree.model")
+    ef.save(ef.lm("y ~ store + x", rows), "line.model")
+    new = pd.DataFrame({"store": "a", "x": 1.0, "y": 0}, index=range(10_000))
+    new.loc[[5, 9000], "store"] = ["c", "d"]
+    new.loc[[6, 9001], "x"] = np.nan
+    new.to_csv("new.csv", index=False)
+
+    def predicted(line):
+        result = command(f"predict {line}")
+        assert len(result.table) == 10_000
+        return result.table["prediction"][[5, 9000, 6, 9001]].round(9).fillna(-1).tolist(), result
+
+    found, result = predicted("tree.model new.csv")
+    assert found == [3, 3, -1, -1]
+    levels, gaps = result.err.splitlines()
+    assert "store ('c', 'd')" in levels
+    assert "--new-levels na" in levels
+    assert "--na-action impute" in gaps
+    found, result = predicted("tree.model new.csv --new-levels na --na-action impute")
+    assert (found, result.err) == ([-1, -1, 0, 0], "")
+    assert "--new-levels" in command("predict line.model new.csv", status=2).err
+    assert predicted("line.model new.csv --new-levels average")[0] == [3, 3, -1, -1]
+    for flags, count in (("", 9998), ("--new-levels na", 9996), ("--na-action impute", 10_000)):
+        ranking = json.loads(command(f"compare line.model tree.model new.csv --json {flags}").out)
+        assert ranking[0]["nobs"] == count
+
+
+@pytest.mark.parametrize("first", [2**60, 2**63, 10**24])
+@pytest.mark.parametrize("output", ["p.csv", "p.json", "p.parquet"])
+def test_long_ids_stay_apart_in_every_block(first, output, command, small_blocks):
+    small_blocks()
+    ids = [first + number % 12 for number in range(400)]
+    Path("ids.csv").write_text("id,y\n" + "".join(f"{n},{n - first}\n" for n in ids) + ",0\n")
+    command("fit ids.csv 'y ~ factor(id)' --model lm -o m.model")
+    command(f"predict m.model ids.csv --keep id -o {output}")
+    if output == "p.json":
+        found = pd.DataFrame(json.loads(Path(output).read_text()))
+    else:
+        found = ef.read_table(output, col_classes={"id": "character"})
+    assert found["id"][:400].tolist() == list(map(str, ids))
+    assert found["prediction"][:400].round(6).tolist() == [each - first for each in ids]
 
 
 def test_a_late_fault_leaves_the_earlier_output_whole(command, line, small_blocks):

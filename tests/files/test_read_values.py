@@ -15,6 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ensemble_formula as ef
+from ensemble_formula.files.text import tidy_text, tidy_words
 
 pytestmark = pytest.mark.filterwarnings("error::ensemble_formula.EnsembleFormulaWarning")
 
@@ -130,6 +131,12 @@ def test_invisible_differences(odd):
     assert table.to_dict("list") == {"y": [1, 2], "São Paulo": ["São Paulo"] * 2}
     fit = ef.lm("y ~ .", {"y": [1, 1, 3, 3], odd: [odd, odd, "b", "b"]})
     assert fit.predict(read("i,São Paulo\n1,São Paulo\n", like=fit))[0] == pytest.approx(1)
+
+
+@given(st.lists(st.text(st.characters(codec="utf-8") | st.sampled_from(" \u00a0\u200de\u0301"))))
+def test_words_are_tidied_as_they_are_one_by_one(words):
+    words = ["é", *words]
+    assert tidy_words(pa.array(words)).to_pylist() == list(map(tidy_text, words))
 
 
 @pytest.mark.parametrize(
