@@ -7,7 +7,7 @@ from functools import cache, wraps
 from numbers import Real
 from typing import ParamSpec, TypeVar
 
-from .errors import EnsembleFormulaError, did_you_mean
+from .errors import EnsembleFormulaError, did_you_mean, shown
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -16,9 +16,8 @@ R = TypeVar("R")
 def check_choice(name: str, value: object, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         listed = ", ".join(map(repr, choices))
-        raise EnsembleFormulaError(
-            f"{name} must be one of {listed}, not {value!r}.{did_you_mean(str(value), choices)}"
-        )
+        hint = did_you_mean(value, choices) if isinstance(value, str) else ""
+        raise EnsembleFormulaError(f"{name} must be one of {listed}, not {shown(value)}.{hint}")
     return value
 
 
@@ -27,7 +26,7 @@ def check_count(name: str, value: object, least: int = 1, most: float = math.inf
     number = _as_number(value)
     if not (number.is_integer() and least <= number <= most):
         bounds = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
-        raise EnsembleFormulaError(f"{name} must be a whole number {bounds}, not {value!r}.")
+        raise EnsembleFormulaError(f"{name} must be a whole number {bounds}, not {shown(value)}.")
     return int(number)
 
 
@@ -35,14 +34,16 @@ def check_share(name: str, value: object, *, allow_one: bool = False) -> float:
     number = _as_number(value)
     if not (0 < number < 1 or (allow_one and number == 1)):
         upper = "at most 1" if allow_one else "below 1"
-        raise EnsembleFormulaError(f"{name} must be a number above 0 and {upper}, not {value!r}.")
+        raise EnsembleFormulaError(
+            f"{name} must be a number above 0 and {upper}, not {shown(value)}."
+        )
     return number
 
 
 def check_flag(name: str, value: object) -> bool:
     # Text such as "FALSE" would otherwise count as true.
     if not (getattr(value, "ndim", 0) == 0 and value in (True, False)):
-        raise EnsembleFormulaError(f"{name} must be True or False, not {value!r}.")
+        raise EnsembleFormulaError(f"{name} must be True or False, not {shown(value)}.")
     return bool(value)
 
 

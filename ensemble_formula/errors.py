@@ -3,8 +3,8 @@
 import os
 import sys
 import warnings
-from collections.abc import Iterable
-from difflib import get_close_matches
+from collections.abc import Iterable, Mapping, Sized
+from difflib import SequenceMatcher, get_close_matches
 
 
 class EnsembleFormulaError(ValueError):
@@ -41,5 +41,36 @@ def warn(message: str) -> None:
 def did_you_mean(name: str, options: Iterable[str]) -> str:
     """A sentence to append to a message, naming the nearest option; empty if none is near."""
     by_folded = {option.casefold(): option for option in options}
-    nearest = get_close_matches(name.casefold(), by_folded, n=1)
-    return f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
+    folded = name.casefold()
+    for near in get_close_matches(folded, by_folded, n=5, cutoff=0.5):
+        if _is_slip(folded, near):
+            return f" Did you mean {by_folded[near]!r}?"
+    return ""
+
+
+def _is_slip(name: str, option: str) -> bool:
+    """Whether a name is a typing slip or a short form, rather than another word that looks alike."""
+    if len(name) < 3 or sorted(name) == sorted(option):
+        return sorted(name) == sorted(option)
+    same_start, letters = name[0] == option[0], iter(option)
+    if same_start and all(letter in letters for letter in name):
+        return True
+    likeness = SequenceMatcher(None, name, option).ratio()
+    return likeness >= 0.75 and (same_start or abs(len(name) - len(option)) <= 1)
+
+
+def shown(value: object) -> str:
+    """A wrong argument, briefly, for a message."""
+    if isinstance(value, type):
+        return f"the class {value.__name__} (add brackets: {value.__name__}())"
+    is_table = isinstance(value, Mapping) and value and all(map(_is_column, value.values()))
+    if is_table or hasattr(value, "columns"):
+        return "a table (the data comes second, after the formula; give other arguments by name)"
+    text = repr(value)
+    if len(text) <= 60 and "\n" not in text:
+        return text
+    return f"{text[:60]}..." if isinstance(value, str) else f"a {type(value).__name__}"
+
+
+def _is_column(value: object) -> bool:
+    return isinstance(value, Sized) and not isinstance(value, str)

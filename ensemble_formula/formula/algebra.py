@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TypeAlias
 
 from ..errors import EnsembleFormulaError
-from .syntax import Call, Chain, Constant, Group, Name, Node, Unary, deparse
+from .syntax import Call, Chain, Constant, Group, Name, Node, Unary, children, deparse
 
 MAX_INTERACTIONS = 50_000
 # Bounds the time spent on formulas that multiply much and still end with few terms.
@@ -56,6 +56,18 @@ def expand(left: Node | None, right: Node, dot: Sequence[str]) -> Expansion:
     )
 
 
+def _refuse_bars(node: Node) -> None:
+    """R reads a bar as "or", but whoever writes one outside a call means a group."""
+    if isinstance(node, Chain) and any(operator in ("|", "||") for operator, _ in node.rest):
+        raise EnsembleFormulaError(
+            f"({deparse(node)}) is a random effect, and mixed models are not supported. Enter the "
+            'group as a factor instead, as in y ~ x + factor(id). For "or", write I(a | b).'
+        )
+    if not isinstance(node, Call):
+        for child in children(node):
+            _refuse_bars(child)
+
+
 class _Expander:
     def __init__(self, dot: Sequence[str]) -> None:
         self.dot = dot
@@ -72,6 +84,7 @@ class _Expander:
     def variable(self, node: Node) -> frozenset[int]:
         position = self.positions.setdefault(deparse(node), len(self.variables))
         if position == len(self.variables):
+            _refuse_bars(node)
             self.variables.append(node)
             self.steps_left += 100  # the limit is on multiplying, not on wide tables
         return frozenset((position,))
@@ -107,11 +120,6 @@ class _Expander:
                 return {}
             case Chain(first, rest) if any(operator in _OPERATORS for operator, _ in rest):
                 return self.chain(first, rest, adding=adding)
-            case Chain(Constant() | Chain(Constant(), (("+", _), *_)), (("|" | "||", _), *_)):
-                raise EnsembleFormulaError(
-                    f"({deparse(node)}) is a random effect, and mixed models are not supported. "
-                    "Enter the group as a factor instead."
-                )
         return {self.variable(node): None}
 
     def chain(self, first: Node, rest: tuple[tuple[str, Node], ...], *, adding: bool) -> _Terms:

@@ -22,7 +22,18 @@ from .parser import parse_expression
 from .syntax import data_names
 from .tables import Column, TableReader, as_table, conform, read_array
 from .variables import Feature, Term, Variable
-from .vectors import Array, Memory, Unseen, Vector, from_levels, known_codes, listing, missing_rows
+from .vectors import (
+    Array,
+    Memory,
+    Unseen,
+    Vector,
+    from_integers,
+    from_levels,
+    integers,
+    known_codes,
+    listing,
+    missing_rows,
+)
 
 if TYPE_CHECKING:
     from .matrix import MatrixBuilder
@@ -175,6 +186,12 @@ def _filled(vector: Vector, filling: float | str) -> Vector:
     gaps = vector.missing()
     if not gaps.any():
         return vector
+    if vector.exact is not None or (isinstance(filling, str) and not vector.coded):
+        exact = integers(vector)  # a large id's filling is kept as text
+        assert exact is not None
+        return from_integers(
+            np.where(gaps, np.array(int(filling), object), exact), np.zeros_like(gaps)
+        )
     if not vector.coded:
         return replace(vector, data=np.where(gaps, filling, vector.data))
     codes = np.where(gaps, len(vector.labels), vector.data)

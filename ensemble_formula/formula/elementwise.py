@@ -20,6 +20,7 @@ from .vectors import (
     as_factor,
     count,
     fixed,
+    integers,
     match_labels,
     numbers,
     result,
@@ -133,7 +134,11 @@ def _combine(x: Vector, *more: Vector) -> Vector:
         raise EnsembleFormulaError(f"A list may hold at most {MAX_SEQUENCE:,} values.")
     kind, labels, arrays = _common_type(vectors)
     whole = all(vector.whole for vector in vectors)
-    return Vector(kind, np.concatenate(arrays), False, labels, labels, whole=whole)
+    exact = None
+    if any(vector.exact is not None for vector in vectors):
+        parts = [part for part in map(integers, vectors) if part is not None]
+        exact = np.concatenate(parts) if len(parts) == len(vectors) else None
+    return Vector(kind, np.concatenate(arrays), False, labels, labels, whole=whole, exact=exact)
 
 
 def _seq(
@@ -166,10 +171,12 @@ def _as_numeric(x: Vector) -> Vector:
         data = np.append(parsed.to_numpy(np.float64), np.nan)[x.data]
         _warn_of_new_gaps("as.numeric", x, data)
         return result("number", data, x)
-    return result("number", x.data, x)
+    return x if x.exact is not None else result("number", x.data, x)
 
 
 def _as_integer(x: Vector) -> Vector:
+    if x.exact is not None:
+        return x
     return result("number", np.trunc(_as_numeric(x).data), x, whole=True)
 
 

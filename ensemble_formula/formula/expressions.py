@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from ..errors import EnsembleFormulaError, did_you_mean
+from ..errors import EnsembleFormulaError
 from .factors import colon
-from .functions import BUILTINS, builtin_name, call_builtin, signature
+from .functions import BUILTINS, builtin_name, call_builtin, missing_function, signature
 from .operators import binary, unary
 from .parser import parse_expression
 from .syntax import (
@@ -22,6 +22,7 @@ from .syntax import (
     Name,
     Node,
     Unary,
+    children,
     data_names,
     deparse,
 )
@@ -78,6 +79,7 @@ class Evaluator:
         """The value of a whole expression; an error says in which one it arose."""
         if isinstance(node, Name):
             return self._name(node.name)
+        self._check_functions(node)
         for name in data_names(node):
             self._name(name)
         try:
@@ -85,6 +87,17 @@ class Evaluator:
                 return self._value(node)
         except EnsembleFormulaError as error:
             raise EnsembleFormulaError(f"In {deparse(node)[:200]}: {error}") from error.__cause__
+
+    def _check_functions(self, node: Node) -> None:
+        """Before the names, since those in `s(x, bs = cr)` need not be columns."""
+        below = children(node)
+        if isinstance(node, Call) and node.function not in self.functions:
+            name = builtin_name(node.function)
+            if name not in BUILTINS and name != "cbind":
+                raise missing_function(node.function, self.functions)
+            below = below[:1] if name == "C" else below
+        for child in below:
+            self._check_functions(child)
 
     def _name(self, name: str) -> Vector:
         if name in _CONSTANTS and name not in self.visible:
@@ -106,6 +119,8 @@ class Evaluator:
                     return Vector("boolean", np.full(1, np.nan), per_row=False)
                 vector = constant(value)
                 vector.whole = node.integer
+                if spelling and spelling.isdigit():
+                    vector.whole, vector.exact = True, np.array([int(spelling)], dtype=object)
                 return vector
             case Group(inner):
                 return self._value(inner)
@@ -123,12 +138,6 @@ class Evaluator:
     def _call(self, node: Call) -> Vector:
         own = node.function in self.functions
         name = builtin_name(node.function)
-        if not own and name not in BUILTINS and name != "cbind":
-            raise EnsembleFormulaError(
-                f"Unknown function {node.function!r}."
-                f"{did_you_mean(name, [*BUILTINS, 'cbind', *self.functions])} "
-                f"To use one of your own, pass functions={{{node.function!r}: ...}}."
-            )
         written = _coding_arguments(node) if name == "C" and not own else node.arguments
         arguments = [
             (keyword, None if argument == Constant(None, "NULL") else self._value(argument))
@@ -221,6 +230,10 @@ def _to_series(vector: Vector) -> pd.Series[Any]:
         return pd.Series(pd.Categorical.from_codes(factor.data, levels, ordered=factor.ordered))
     if vector.kind == "boolean":
         return pd.Series(pd.arrays.BooleanArray(vector.data == 1, vector.missing()))
+    if vector.exact is not None:
+        return pd.Series(
+            pd.array(vector.exact) if vector.exact.dtype != object else vector.exact
+        ).mask(vector.missing())
     return pd.Series(vector.data, copy=True)
 
 
@@ -256,10 +269,9 @@ def evaluate(expression: str, table: object, functions: Functions | None = None)
     vector = Evaluator(reader, reader.positions, functions, {}).evaluate(node)
     if vector.data.ndim > 1 or not (vector.per_row or len(vector.data) == 1):
         raise EnsembleFormulaError(f"{expression!r} must give one value for each row.")
-    if vector.whole and isinstance(node, Name):
-        # Identifiers beyond 2^53 would merge as floats.
+    if vector.whole and isinstance(node, Name) and not vector.missing().any():
         array = reader.array(node.name)
-        if array.dtype.kind in "iu" and not vector.missing().any():
+        if array.dtype.kind in "iu":
             return pd.Series(np.asarray(array), copy=True)
     series = _to_series(vector)
     return series if vector.per_row else series.repeat(reader.rows).reset_index(drop=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -29,6 +29,37 @@ _NUMPY_NAMES = {
     "isnan": "is.na",
 }
 _PACKAGES = ("base", "stats", "splines")
+# What to do instead of R's functions that are not here.
+_REMEDIES = {
+    "s lo rcs pspline cs pb fp": (
+        "For a smooth curve write a spline, as in ns(x, df = 4), or use ensemble(), which finds "
+        "curves by itself."
+    ),
+    "te ti t2": "For a smooth surface cross two splines, as in ns(x, df = 3) * ns(z, df = 3).",
+    "pol polym": "For a polynomial write poly(x, 2).",
+    "Surv tt": (
+        "Survival models are not supported. For a constant hazard, use glm with "
+        'family="poisson" and the formula event ~ x + offset(log(time)).'
+    ),
+    "strata Error frailty re": "Enter the group as a factor instead, as in factor(g).",
+    "cluster": 'For clustered standard errors, leave it out and call summary(vcov="~ id").',
+    "lag lead diff L d": "Make it a column first, with the table's shift() or diff().",
+    "paste paste0": "To cross factors write interaction(a, b).",
+    "weights": "Pass weights= beside the formula.",
+    "ln": "The natural logarithm is log().",
+    "logit": "The log odds are qlogis().",
+    "if_else fifelse": "Write ifelse().",
+}
+
+
+def missing_function(written: str, own: Collection[str]) -> EnsembleFormulaError:
+    name = written.rpartition("::")[2]
+    remedy = next((f" {text}" for names, text in _REMEDIES.items() if name in names.split()), "")
+    hint = remedy or did_you_mean(builtin_name(written), [*BUILTINS, "cbind", *own])
+    return EnsembleFormulaError(
+        f"Unknown function {written!r}.{hint} "
+        f"To use one of your own, pass functions={{{written!r}: ...}}."
+    )
 
 
 def builtin_name(written: str) -> str:

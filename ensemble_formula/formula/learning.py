@@ -5,7 +5,6 @@ Variables are evaluated on the whole table, then rows are dropped, then unused l
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -16,9 +15,10 @@ from numpy.typing import NDArray
 
 from ..arrays import Mask
 from ..checks import known_arguments
-from ..errors import EnsembleFormulaError, EnsembleFormulaWarning, did_you_mean
+from ..errors import EnsembleFormulaError, did_you_mean, warn
 from .algebra import Expansion, expand
 from .contrasts import chosen_contrast
+from .dates import as_dates
 from .design import Design, Frame, check_finite, total_offset
 from .expressions import Evaluator, Functions
 from .formula import Formula
@@ -61,6 +61,8 @@ def learn(
     predictors = sorted({i for term in terms for i in term})
     required = [*responses, *expansion.offsets]
 
+    coded = contrasts if isinstance(contrasts, Mapping) else ()
+    _read_dates(reader, [nodes[i] for i in predictors if labels[i] not in coded])
     evaluator = Evaluator(reader, reader.positions, functions, {})
     vectors = {i: _evaluate(nodes[i], evaluator) for i in (*required, *predictors)}
     gaps = {
@@ -74,7 +76,7 @@ def learn(
     }
     rows = _complete_rows(reader.rows, keep, gaps, {} if keep_missing else removed)
     if len(rows) < reader.rows:
-        vectors = {i: replace(vector, data=vector.data[rows]) for i, vector in vectors.items()}
+        vectors = {i: vector.take(rows) for i, vector in vectors.items()}
 
     response = outcome = None
     if responses:
@@ -94,7 +96,7 @@ def learn(
     design = Design(
         formula=formula,
         response=response,
-        variables=_with_contrasts(variables, contrasts, reader),
+        variables=_with_own_contrasts(_with_contrasts(variables, contrasts, reader), reader),
         terms=tuple(
             Term(":".join([labels[i] for i in term]), tuple([place[i] for i in term]))
             for term in terms
@@ -131,10 +133,6 @@ def model_matrix(
     return pd.DataFrame(frame.matrix(), index=index, columns=names, copy=False)
 
 
-def _warn(message: str) -> None:
-    warnings.warn(message, EnsembleFormulaWarning, stacklevel=4)
-
-
 def _dot_columns(
     formula: Formula, reader: TableReader, exclude: Collection[str], dot: Sequence[str] | None
 ) -> tuple[str, ...] | None:
@@ -158,13 +156,22 @@ def _expand(formula: Formula, dot: tuple[str, ...] | None) -> tuple[Formula, Exp
 
 def _terms_without_response(expansion: Expansion, responses: list[int]) -> list[tuple[int, ...]]:
     for message in expansion.warnings:
-        _warn(message)
+        warn(message)
     for label in expansion.idle_offsets:
-        _warn(f"As in R, {label} is added to the model whatever operator stands before it.")
+        warn(f"As in R, {label} is added to the model whatever operator stands before it.")
     terms = [term for term in expansion.terms if list(term) != responses]
     if len(terms) < len(expansion.terms):
-        _warn(f"The response {expansion.labels[0]} is also on the right side; it is dropped there.")
+        warn(f"The response {expansion.labels[0]} is also on the right side; it is dropped there.")
     return terms
+
+
+def _read_dates(reader: TableReader, predictors: Sequence[Node]) -> None:
+    """ISO text is a date. As a factor, every later day would be a level never seen."""
+    for node in predictors:
+        if isinstance(node, Name) and node.name in reader.positions:
+            vector = reader.read(node.name)
+            if vector.kind == "text" and (dates := as_dates(vector)):
+                reader.vectors[node.name] = dates
 
 
 def _evaluate(node: Node, evaluator: Evaluator) -> Vector:
@@ -196,7 +203,7 @@ def _complete_rows(
     for label, gap in removed.items():
         if lost := int((gap & ~dropped).sum()):
             dropped |= gap
-            _warn(
+            warn(
                 f"As in R, the {lost:,} rows that lack {label} are dropped, although the formula "
                 "takes it out. To keep them, drop the column from the data."
             )
@@ -259,6 +266,31 @@ def _columns(variables: Sequence[Variable], reader: TableReader) -> dict[str, Co
     return columns
 
 
+def _with_own_contrasts(
+    variables: tuple[Variable, ...], reader: TableReader
+) -> tuple[Variable, ...]:
+    """Apply the contrasts that columns brought from R, unless the call chose others."""
+    own = reader.table.attrs.get("contrasts")
+    if not isinstance(own, Mapping):
+        return variables
+    coded = list(variables)
+    for i, variable in enumerate(variables):
+        choice, levels = own.get(variable.column), variable.levels
+        if choice is None or levels is None or variable.contrast is not None:
+            continue
+        named = isinstance(choice, str)
+        declared = reader.read(variable.name).labels if named else choice["levels"]
+        if declared and set(declared) != set(levels):
+            warn(
+                f"As in R, the contrasts of {variable.label} are dropped, as some levels are absent."
+            )
+            continue
+        if not named:
+            choice = pd.DataFrame(choice["matrix"], choice["levels"], choice["names"])
+        coded[i] = replace(variable, contrast=chosen_contrast(choice, variable.label, levels))
+    return tuple(coded)
+
+
 def _with_contrasts(
     variables: list[Variable], contrasts: object, reader: TableReader
 ) -> tuple[Variable, ...]:
@@ -275,7 +307,7 @@ def _with_contrasts(
     for key, choice in contrasts.items():
         position = places.get(key)
         if position is None and key in reader.positions:
-            _warn(f"{key} is not a variable of the formula, so its contrast is not used.")
+            warn(f"{key} is not a variable of the formula, so its contrast is not used.")
             continue
         if position is None or (levels := variables[position].levels) is None:
             raise EnsembleFormulaError(

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..arrays import Floats
 from ..errors import EnsembleFormulaError
+from .dates import iso_seconds
 from .vectors import (
     SECONDS_PER_DAY,
     Array,
@@ -17,6 +18,8 @@ from .vectors import (
     aligned,
     as_factor,
     english_order,
+    from_integers,
+    integers,
     listing,
     match_labels,
     numbers,
@@ -69,6 +72,9 @@ def unary(operator: str, operand: Vector) -> Vector:
     data = numbers(operand)
     if operator == "!":
         return result("boolean", np.where(np.isnan(data), np.nan, data == 0), operand)
+    if operand.exact is not None:
+        exact = operand.exact.astype(object) * (-1 if operator == "-" else 1)
+        return from_integers(exact, operand.missing(), operand.per_row)
     return result("number", -data if operator == "-" else data, operand, whole=operand.whole)
 
 
@@ -88,10 +94,22 @@ def binary(operator: str, left: Vector, right: Vector) -> Vector:
         settled = (x == 0) | (y == 0) if operator == "&" else (abs(x) > 0) | (abs(y) > 0)
         otherwise = np.where(np.isnan(x) | np.isnan(y), np.nan, operator == "&")
         return result("boolean", np.where(settled, operator == "|", otherwise), left, right)
+    if operator in ("+", "-", "%%", "%/%") and (pair := _exact_pair(left, right)) and y.all():
+        gaps = np.isnan(x) | np.isnan(y)
+        exact = _ARITHMETIC[operator](pair[0], np.where(np.isnan(y), 1, pair[1]))
+        return from_integers(exact, gaps, left.per_row or right.per_row)
     times = [vector.kind for vector in (left, right) if vector.kind in _TIMES]
     kind: Kind = times[0] if len(times) == 1 and operator in "+-" else "number"
     whole = left.whole and right.whole and operator not in ("/", "^")
     return result(kind, _ARITHMETIC[operator](x, y), left, right, whole=whole)
+
+
+def _exact_pair(left: Vector, right: Vector) -> tuple[Array, Array] | None:
+    """Both sides as Python's integers, if both are whole and floats would blur one of them."""
+    if left.exact is None and right.exact is None:
+        return None
+    x, y = integers(left), integers(right)
+    return None if x is None or y is None else (x, y)
 
 
 def _sequence(start: float, stop: float) -> Vector:
@@ -107,12 +125,7 @@ def as_time(vector: Vector, kind: Kind) -> Vector:
     if vector.kind == kind:
         return vector
     if vector.coded:
-        try:
-            times = pd.to_datetime(list(vector.labels), format="ISO8601", utc=True)
-        except ValueError:
-            raise EnsembleFormulaError("Dates in text must be written as '2024-03-31'.") from None
-        since = times.tz_convert(None).to_numpy() - np.datetime64(0, "s")
-        seconds = np.append(since / np.timedelta64(1, "s"), np.nan)[vector.data]
+        seconds = iso_seconds(vector)
     else:
         seconds = vector.data * (1 if vector.kind == "timestamp" else SECONDS_PER_DAY)
     return result(kind, seconds / SECONDS_PER_DAY if kind == "date" else seconds, vector)
@@ -130,6 +143,10 @@ def _common_time(left: Vector, right: Vector) -> tuple[Vector, Vector]:
 def _comparable(left: Vector, right: Vector, *, by_order: bool) -> tuple[Floats, Floats]:
     """Both sides as numbers that compare as R compares the values."""
     left, right = _common_time(left, right)
+    if pair := _exact_pair(left, right):
+        ranks = pd.factorize(np.concatenate(pair), sort=True)[0]
+        x, y = np.split(ranks, [len(left.data)])
+        return np.where(left.missing(), np.nan, x), np.where(right.missing(), np.nan, y)
     if not (left.coded or right.coded):
         return left.data, right.data
     factors = [vector for vector in (left, right) if vector.kind == "factor"]
@@ -157,7 +174,7 @@ def _as_labelled(vector: Vector, other: Vector) -> Vector:
     if vector.coded:
         return vector
     if vector.kind == "number" and not any("e+" in label for label in other.labels):
-        vector = Vector("number", vector.data, vector.per_row, whole=True)
+        vector = Vector("number", vector.data, vector.per_row, whole=True, exact=vector.exact)
     return as_factor(vector)
 
 

@@ -223,6 +223,8 @@ def _number(text: str) -> Constant:
     value = float(int(digits, 16)) if digits[:2] in ("0x", "0X") else float(digits)
     if digits != text and value.is_integer() and value < 2**31:
         return Constant(value, f"{value:.0f}L")
+    if digits.isdigit() and 2**53 <= value < 2**128:  # an id, whose every digit counts
+        return Constant(value, str(int(digits)))
     return Constant(value, number_text(value) if math.isinf(value) else None)
 
 

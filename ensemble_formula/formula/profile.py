@@ -60,7 +60,8 @@ def typical_columns(frame: Frame, weights: Floats | None) -> dict[str, float | s
     for name, levels in most_levels.items():
         vector = _column(frame, reader, name)
         # In the order of the levels, a tie does not depend on the order of the rows.
-        vector = as_factor(vector) if vector.coded else vector
+        if vector.coded or (levels and vector.exact is not None):
+            vector = as_factor(vector)
         values = vector.data[frame.rows]
         if vector.coded:
             found[name] = (*vector.labels, "")[int(typical(values, weights)[0])]

@@ -11,13 +11,16 @@ import pandas as pd
 from pandas.api.types import infer_dtype, is_scalar
 
 from ..errors import EnsembleFormulaError, did_you_mean
+from .dates import as_dates
 from .vectors import (
     SECONDS_PER_DAY,
     Array,
     Level,
     Unseen,
     Vector,
+    from_integers,
     from_levels,
+    has_large_values,
     known_codes,
     listing,
 )
@@ -74,22 +77,42 @@ def _convert(data: Any) -> pd.DataFrame:
     if library == "polars" and hasattr(data, "get_columns"):
         return pd.DataFrame({column.name: _from_polars(column) for column in data.get_columns()})
     if library == "pyarrow" and hasattr(data, "column_names"):
-        return cast(pd.DataFrame, data.to_pandas(types_mapper=_arrow_dtype))
+        return _from_arrow(data)
     if isinstance(data, Mapping):
         single = all(map(is_scalar, data.values()))
         try:
-            return pd.DataFrame(dict(data), index=[0] if single and data else None)
+            return pd.DataFrame(
+                {name: exact_list(each) for name, each in data.items()},
+                index=[0] if single and data else None,
+            )
         except (TypeError, ValueError) as error:
             raise EnsembleFormulaError(f"The dict does not make a table: {error}.") from error
     remedy = "Pass a pandas, Polars or Arrow table, or a dict of columns."
     if isinstance(data, pd.Series):
         remedy = "For one row write table.iloc[[i]], and for one column table[[name]]."
     elif isinstance(data, str):
-        remedy = "To read a file, use read_table."
+        remedy = "To read a file, use read_table. The data comes second, after the formula."
     elif library == "polars" and hasattr(data, "collect"):
         remedy = "Call its collect() first."
     given = "None" if data is None else f"a {type(data).__name__}"
     raise EnsembleFormulaError(f"The data must be a table, not {given}. {remedy}")
+
+
+def exact_list(values: Any) -> Any:
+    """Keep pandas from making floats of a list of large ids that has a gap."""
+    if isinstance(values, list | tuple) and any(type(v) is int and abs(v) >= 2**53 for v in values):
+        return np.array(values, dtype=object)
+    return values
+
+
+def _from_arrow(data: Any) -> pd.DataFrame:
+    import pyarrow as pa
+
+    from .arrow_columns import restored
+
+    columns = [restored(*pair) for pair in zip(data.columns, data.schema, strict=True)]
+    table = pa.table(columns, names=data.column_names).replace_schema_metadata(data.schema.metadata)
+    return cast(pd.DataFrame, table.to_pandas(types_mapper=_arrow_dtype))
 
 
 def _arrow_dtype(arrow_type: Any) -> pd.ArrowDtype | None:
@@ -110,6 +133,10 @@ def _from_polars(column: Any) -> Any:
         distinct = texts.drop_nulls().unique()
         codes = texts.replace_strict(distinct, range(len(distinct)), default=-1).cast(int)
         return pd.array(distinct.to_list(), dtype="str").take(codes.to_numpy(), allow_fill=True)
+    if type_name == "Time":
+        return pd.to_timedelta(column.to_physical().to_numpy(), unit="ns")
+    if type_name in ("Int128", "UInt128"):
+        return pd.Series(column.to_list(), dtype=object)
     if column.dtype.is_integer() and column.null_count():
         return pd.arrays.IntegerArray(column.fill_null(0).to_numpy(), column.is_null().to_numpy())
     if column.dtype.is_nested():
@@ -129,6 +156,9 @@ def read_array(values: Any, name: str) -> Vector:
             data.setflags(write=False)
         else:
             data = pd.Series(values).to_numpy(np.float64, na_value=np.nan)
+        if kind in "iu" and has_large_values(data):
+            exact = pd.Series(values).to_numpy(np.dtype(f"{kind}8"), na_value=0)
+            return Vector("number", data, whole=True, exact=exact)
         return Vector("boolean" if kind == "b" else "number", data, whole=kind in "iu")
     if isinstance(dtype, pd.CategoricalDtype):
         levels = [_plain(level) for level in dtype.categories.tolist()]
@@ -193,6 +223,10 @@ def _read_objects(values: Array, name: str) -> Vector:
     if found in _NUMBERS or found in ("boolean", "empty") or _all_numbers(values[present]):
         data = np.full(len(values), np.nan)
         data[present] = values[present].astype(np.float64)
+        if has_large_values(data) and found in ("integer", "decimal"):
+            known = np.where(present, values, 0).tolist()
+            if not np.isinf(data).any() and all(value == int(value) for value in known):
+                return from_integers(np.array([int(v) for v in known], dtype=object), ~present)
         return Vector("boolean" if found == "boolean" else "number", data, whole=found == "integer")
     if found in ("date", "datetime", "datetime64"):
         zoned = {getattr(value, "tzinfo", None) is not None for value in values[present]}
@@ -201,6 +235,11 @@ def _read_objects(values: Array, name: str) -> Vector:
                 f"In column {name!r} only some times have a time zone. Give one to all or to none."
             )
         return _read_times(pd.to_datetime(values, utc=zoned.pop()))
+    if found == "time":
+        clock = [value.replace(tzinfo=None).isoformat() for value in values[present]]
+        data = np.full(len(values), np.nan)
+        data[present] = pd.to_timedelta(clock).total_seconds()
+        return Vector("number", data)
     if found == "timedelta":
         return read_array(pd.to_timedelta(values).array, name)
     if found == "interval":
@@ -250,6 +289,8 @@ def _as_kind(vector: Vector, column: Column, name: str) -> Vector:
         if vector.whole == column.whole:
             return vector
         return Vector(have, vector.data, whole=column.whole)
+    if vector.coded and want in ("date", "timestamp") and (dates := as_dates(vector)):
+        return _as_kind(dates, column, name)
     if {have, want} == {"date", "timestamp"}:
         days = want == "date"
         return Vector(
@@ -259,13 +300,19 @@ def _as_kind(vector: Vector, column: Column, name: str) -> Vector:
         if want == "text":
             return Vector("text", vector.data, True, vector.labels, vector.labels)
         data = np.array([*vector.level_values, np.nan], np.float64)[vector.data]
+        if column.whole and has_large_values(data) and describe(vector).whole:
+            exact = np.array([*vector.level_values, 0], dtype=object)[vector.data]
+            return from_integers(exact, vector.missing())
         return Vector(want, data, whole=column.whole)
     if vector.missing().all():  # a column of nothing but gaps has no type of its own
         return Vector(want, np.full(len(vector.data), -1 if want == "text" else np.nan))
     example = f" ({listing(vector.labels, 3)})" if vector.coded else ""
+    remedy = "Convert it to the type that it had."
+    if vector.coded and want in ("date", "timestamp"):
+        remedy = "Write every date as '2024-03-31', or convert the column with pd.to_datetime."
     raise EnsembleFormulaError(
         f"Column {name!r} held {_DESCRIPTIONS[want]} when the model was fitted, but here it "
-        f"holds {_DESCRIPTIONS[have]}{example}. Convert it to the type that it had."
+        f"holds {_DESCRIPTIONS[have]}{example}. {remedy}"
     )
 
 

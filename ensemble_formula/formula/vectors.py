@@ -52,6 +52,7 @@ class Vector:
     whole: bool = False  # integers, which R writes as 100000 and not 1e+05
     suffixes: tuple[str, ...] = ()  # the column names of two-dimensional data
     contrast: Contrast | None = None
+    exact: Array | None = None  # the integers themselves, if some are too large for floats
 
     @property
     def coded(self) -> bool:
@@ -59,6 +60,33 @@ class Vector:
 
     def missing(self) -> NDArray[np.bool_]:
         return missing_rows(self.data)
+
+    def take(self, rows: Array) -> Vector:
+        exact = None if self.exact is None else self.exact[rows]
+        return replace(self, data=self.data[rows], exact=exact)
+
+
+def has_large_values(data: Floats) -> bool:
+    """Whether any lies where floats no longer hold every integer."""
+    return bool(np.fmax.reduce(np.abs(data), initial=0) >= 2**53)
+
+
+def integers(vector: Vector) -> Array | None:
+    """Python's integers, with 0 for gaps; None unless the vector is known to hold whole numbers."""
+    if vector.exact is not None:
+        return vector.exact.astype(object)
+    if vector.coded or vector.data.ndim > 1 or not (vector.whole or not vector.per_row):
+        return None
+    known = np.where(np.isnan(vector.data), 0, vector.data)
+    if not np.isfinite(known).all() or (known != np.floor(known)).any():
+        return None
+    return np.array([int(value) for value in known.tolist()], dtype=object)
+
+
+def from_integers(exact: Array, gaps: NDArray[np.bool_], per_row: bool = True) -> Vector:
+    data = np.where(gaps, np.nan, exact.astype(np.float64))
+    kept = exact if has_large_values(data) else None
+    return Vector("number", data, per_row, whole=True, exact=kept)
 
 
 def missing_rows(data: Array) -> NDArray[np.bool_]:
@@ -143,6 +171,10 @@ def as_factor(vector: Vector) -> Vector:
     if vector.kind == "boolean":
         codes = np.where(absent, -1, vector.data).astype(np.intp)
         return Vector("factor", codes, vector.per_row, ("FALSE", "TRUE"), (False, True))
+    if vector.exact is not None:
+        codes = np.full(len(absent), -1, np.intp)
+        ids, codes[~absent] = np.unique(vector.exact[~absent], return_inverse=True)
+        return from_levels("factor", codes, ids.tolist(), vector.per_row)
     distinct = np.unique(vector.data[~absent])
     codes = np.where(absent, -1, np.searchsorted(distinct, vector.data))
     return from_levels("factor", codes, _level_values(vector, distinct), vector.per_row)
@@ -160,7 +192,8 @@ def _level_values(vector: Vector, distinct: Floats) -> list[Level]:
         return list(distinct.tolist())
     if (np.isfinite(distinct) & (np.abs(distinct) >= 2**53)).any():
         raise EnsembleFormulaError(
-            "Whole numbers from 2^53 up cannot be told apart as levels. Make the column text."
+            "Whole numbers from 2^53 up cannot be told apart once they are floats. Keep the "
+            "column as integers (Int64, if it has gaps) or as text."
         )
     return [int(value) if value.is_integer() else value for value in distinct.tolist()]
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ..checks import check_arguments, check_choice, check_share
 from ..errors import EnsembleFormulaError
-from ..formula import Design, Frame, Variable, as_table
+from ..formula import Design, Frame, Variable, as_table, impute
 from ..render.summary import Summary
 from .level_averaging import mixed_predictions, split_by_levels, unseen_factors, widened
 from .new_rows import NewRows, new_rows, read_new_rows
@@ -119,11 +119,12 @@ class Fit(ABC):
                 return self._predict(rows, kind, **options | changes)
             return self._interval(rows, kind, interval, level, **options)
 
-        with self._new_rows(new_levels, na_action) as call:
+        with self.predicting(new_levels, na_action) as call:
             frame = self._own_frame("newdata") if newdata is None else self.usable_rows(newdata)
             if newdata is not None and unseen_factors(frame):
                 shares = options.get("quantiles", QUANTILES) if kind == "quantiles" else None
                 return self.align(mixed_predictions(self, frame, ask, level, shares), frame)
+            call.level_variance = None
             values = ask(frame)
             # An ensemble's members average for themselves, and leave word of their spread.
             variance = call.level_variance
@@ -161,6 +162,17 @@ class Fit(ABC):
             call.note_variance(frame, variance)
         return values
 
+    def predicting(
+        self, new_levels: str | None = None, na_action: str | None = None
+    ) -> AbstractContextManager[NewRows]:
+        """Within this, calls of `predict` follow these choices, and warn once, at the end."""
+        default = self.new_levels
+        return new_rows(new_levels, na_action, default=default, check_ranges=default != "error")
+
+    def filled(self, frame: Frame) -> Frame:
+        """The frame with its gaps filled, if this model's training rows were."""
+        return impute(frame, self.sample.fillings) if self.sample.fillings else frame
+
     def learned(self, what: Literal["shares", "ranges", "typical"]) -> Any:
         """What `Training` says of the predictors; None for a version 1 file without its rows."""
         return getattr(self.sample if self.training is None else self.training, what)
@@ -175,9 +187,16 @@ class Fit(ABC):
         self, newdata: Any = None, *, new_levels: str | None = None, na_action: str | None = None
     ) -> pd.DataFrame:
         """The table with `.fitted` and, where the response is known, `.resid` or class shares."""
-        with self._new_rows(new_levels, na_action):
+        with self.predicting(new_levels, na_action):
             frame = self._own_frame("newdata") if newdata is None else self.usable_rows(newdata)
-            added = self.align(self._added_columns(frame), frame)
+            if newdata is None or not unseen_factors(frame):
+                added = self._added_columns(frame)
+            else:
+                added = pd.DataFrame(mixed_predictions(self, frame, self._added_columns))
+                if isinstance(added[".fitted"].dtype, pd.CategoricalDtype):
+                    shares = added.filter(like=".prob_").to_numpy()
+                    added[".fitted"] = self.labels(likeliest(shares))
+        added = self.align(added, frame)
         table = frame.table.iloc[self._reported_rows(frame)]
         return table.assign(**{name: column.array for name, column in added.items()})
 
@@ -250,12 +269,6 @@ class Fit(ABC):
     def _repr_html_(self) -> str:
         return self._printed()._repr_html_()
 
-    def _new_rows(
-        self, new_levels: str | None, na_action: str | None
-    ) -> AbstractContextManager[NewRows]:
-        default = self.new_levels
-        return new_rows(new_levels, na_action, default=default, check_ranges=default != "error")
-
     def _printed(self) -> Summary:
         """What R's `print` shows."""
         return self.summary()
@@ -301,7 +314,7 @@ class Fit(ABC):
     def _added_columns(self, frame: Frame) -> pd.DataFrame:
         """The columns that `augment` adds, for usable rows."""
         own = self.is_training(frame)
-        estimates = self._estimate_own(frame) if own else self.averaged_estimate(frame)
+        estimates = self._estimate_own(frame) if own else self.estimate(frame)
         if self.classes is not None:
             added = pd.DataFrame(estimates, columns=[f".prob_{each}" for each in self.classes])
             added.insert(0, ".fitted", self.labels(likeliest(estimates)))

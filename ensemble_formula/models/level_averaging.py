@@ -155,8 +155,8 @@ def mixed_predictions(
     fit: Fit,
     frame: Frame,
     ask: Callable[..., Predictions],
-    level: float,
-    quantiles: Sequence[float] | None,
+    level: float = 0.95,
+    quantiles: Sequence[float] | None = None,
 ) -> Predictions:
     """What `ask` gives for a frame, with the mixture over the known levels for unseen ones."""
     width = len(fit.classes or ()) + (0 if quantiles is None else len(_QUANTILE_GRID))

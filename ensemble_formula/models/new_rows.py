@@ -37,7 +37,7 @@ class NewRows:
     warns_of_levels: bool
     warns_of_gaps: bool
     warns_of_ranges: bool
-    levels: dict[str, dict[str, None]] = field(default_factory=dict)
+    levels: dict[str, list[str]] = field(default_factory=dict)
     equal_shares: bool = False
     gaps: dict[str, None] = field(default_factory=dict)
     far: dict[str, str] = field(default_factory=dict)
@@ -51,7 +51,10 @@ class NewRows:
 
     def messages(self) -> Iterator[str]:
         if self.levels and (self.warns_of_levels or self.equal_shares):
-            named = [f"{name} ({listing(list(new), 3)})" for name, new in self.levels.items()]
+            named = [
+                f"{name} ({listing(new[:_MOST_NAMED])}{', ...' * (len(new) > _MOST_NAMED)})"
+                for name, new in self.levels.items()
+            ]
             shares = (
                 "in equal shares, since the saved model does not hold their training shares"
                 if self.equal_shares
@@ -69,7 +72,8 @@ class NewRows:
                 else 'The model met no such gap in training. Pass na_action="impute" to fill in '
                 "the training median or commonest level."
             )
-            yield f"No prediction for rows with missing values in {_joined(list(self.gaps))}. {remedy}"
+            names = _joined(list(self.gaps), ", ")
+            yield f"No prediction for rows with missing values in {names}. {remedy}"
         if self.far:
             yield (
                 f"Some rows lie far outside the training data: {_joined(list(self.far.values()))}. "
@@ -127,6 +131,10 @@ def read_new_rows(fit: Fit, table: pd.DataFrame) -> Frame:
     if call.warns_of_ranges:
         _note_far_values(call, frame, fit.learned("ranges") or {})
     marked = _unseen_rows(call, fit, frame, unseen or {})
+    if fit.sample.filled:
+        whole, had_gaps = fit.filled(frame).values, set(fit.sample.filled)
+        kept = (whole[i] if i in had_gaps else each for i, each in enumerate(frame.values))
+        frame = replace(frame, values=tuple(kept))
     gaps = frame.missing()
     for i in fit.sample.learned_missing:
         gaps[:, i] = False
@@ -182,7 +190,8 @@ def _unseen_rows(
         if call.new_levels == "average":
             call.equal_shares |= shares is None
             new = [label for part in parts for label in part.labels]
-            call.levels.setdefault(variable.name, {}).update(dict.fromkeys(new))
+            met = dict.fromkeys(call.levels.get(variable.name, []) + new)
+            call.levels[variable.name] = list(met)[: _MOST_NAMED + 1]
     return marked
 
 
@@ -212,8 +221,8 @@ def _note_far_values(
             continue
         low, high = ranges[name]
         margin = _FAR * (high - low)
-        ends = values.tolist() if len(values) < 9 else np.fmin.reduce(values, keepdims=True)
-        for value in ends if len(values) < 9 else (ends[0], np.fmax.reduce(values)):
+        few = len(values) < 9  # for which a loop is quicker than NumPy
+        for value in values.tolist() if few else (np.fmin.reduce(values), np.fmax.reduce(values)):
             if value < low - margin or value > high + margin:
                 shown = [_written(frame.design, name, each) for each in (value, low, high)]
                 call.far[name] = "{} reaches {}, and its training range is {} to {}".format(
@@ -223,11 +232,11 @@ def _note_far_values(
 
 def _written(design: Design, name: str, value: float) -> str:
     kind = design.columns[name].kind
-    if kind in ("date", "timestamp"):
+    if kind in ("date", "timestamp") and np.isfinite(value):
         return str(np.datetime64(int(value), "D" if kind == "date" else "s"))
     return f"{value:.6g}"
 
 
-def _joined(parts: list[str]) -> str:
+def _joined(parts: list[str], mark: str = "; ") -> str:
     more = len(parts) - _MOST_NAMED
-    return "; ".join(parts[:_MOST_NAMED]) + (f"; and {more:,} more" if more > 0 else "")
+    return mark.join(parts[:_MOST_NAMED]) + (f"{mark}and {more:,} more" if more > 0 else "")

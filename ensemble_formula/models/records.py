@@ -5,12 +5,11 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar, dataclass_transform
+from functools import wraps
+from typing import Any, TypeVar, dataclass_transform
 
 from ..checks import known_arguments
-
-if TYPE_CHECKING:
-    pass
+from ..errors import EnsembleFormulaError
 
 T = TypeVar("T")
 
@@ -21,8 +20,21 @@ def record(cls: type[T]) -> type[T]:
     cls = dataclass(frozen=True, kw_only=True, eq=False, repr=False)(cls)
     for name, member in list(vars(cls).items()):
         if inspect.isfunction(member) and (name == "__init__" or not name.startswith("_")):
-            setattr(cls, name, known_arguments(member))
+            checked = known_arguments(member)
+            setattr(cls, name, _on_instances(checked, cls) if name == "fit" else checked)
     return cls
+
+
+def _on_instances(method: Callable[..., T], cls: type) -> Callable[..., T]:
+    @wraps(method)
+    def checked(self: object = None, /, *args: Any, **kwargs: Any) -> T:
+        if not isinstance(self, cls):
+            raise EnsembleFormulaError(
+                'A spec needs its brackets and formula before fit, as in Lm("y ~ x").fit(data).'
+            )
+        return method(self, *args, **kwargs)
+
+    return checked
 
 
 def per_row() -> Any:

@@ -159,7 +159,7 @@ class Spec(ABC):
         frame = training.frame
         if frame.design.has_offset and not self.takes_offsets:
             raise EnsembleFormulaError(
-                f"{self.name} cannot use offset(). Subtract it from the response instead."
+                f"{self.name} cannot use offset(). {_offset_remedy(training)}"
             )
         if training.weights is not None and not training.weights.any():
             raise EnsembleFormulaError("No rows are left: every weight is zero.")
@@ -172,6 +172,20 @@ class Spec(ABC):
                 f"{', '.join(culprits) or 'a computed term or weight'}. Fill them in, or pass "
                 'na_action="omit" to drop those rows.'
             )
+
+
+def _offset_remedy(training: Training) -> str:
+    design, y = training.frame.design, training.response
+    if y.dtype.kind != "f" or y.ndim > 1:
+        return 'Use glm with family="binomial", or enter its variable as an ordinary predictor.'
+    counts = (y >= 0).all() and (y == np.floor(y)).all()
+    if counts or any(each.label.startswith("offset(log(") for each in design.offsets):
+        return (
+            'For counts with an exposure, use glm with family="poisson" or lightgbm with '
+            'objective="poisson", which take it; or model the rate, as in I(count / exposure) ~ x, '
+            "with the exposure as weights."
+        )
+    return "Subtract it from the response instead, as in I(y - z) ~ x."
 
 
 def holds_rows(option: str, value: object) -> bool:

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from ..errors import EnsembleFormulaError
-from ..formula import Design, Frame, evaluate, names_in, profile
+from ..errors import EnsembleFormulaError, shown
+from ..formula import Design, Frame, evaluate, impute, names_in, profile, typical_values
+from ..formula.tables import TableReader, exact_list
 
 # A column name, an expression such as "age > 50", or one value per row.
 RowValues: TypeAlias = str | ArrayLike | None
@@ -51,6 +52,8 @@ class Sample:
     shares: dict[int, NDArray[np.float64]] | None = None
     ranges: dict[str, tuple[float, float]] | None = None
     typical: dict[str, float | str] | None = None
+    fillings: tuple[NDArray[np.float64], ...] = ()
+    filled: tuple[int, ...] = ()
 
     def described(self) -> str:
         """The number of rows, with R's note on those dropped."""
@@ -65,6 +68,9 @@ class Training:
     frame: Frame
     weights: NDArray[np.float64] | None = None
     dropped: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, dtype=np.int64))
+    # After `imputed`: each variable's filling, and the positions of those that had gaps.
+    fillings: tuple[NDArray[np.float64], ...] = ()
+    filled: tuple[int, ...] = ()
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -99,14 +105,30 @@ class Training:
     def take(self, positions: NDArray[np.integer]) -> "Training":
         """Some of the rows, repeats allowed. Levels and bases stay those of the whole."""
         weights = None if self.weights is None else self.weights[positions]
-        return Training(self.frame.take(positions), weights)
+        frame = self.frame.take(positions)
+        return Training(frame, weights, fillings=self.fillings, filled=self.filled)
+
+    def imputed(self) -> Self:
+        """These rows with their gaps filled. A model fitted to them fills such gaps in new data."""
+        fillings = typical_values(self.frame, self.weights)
+        frame = impute(self.frame, fillings)
+        return replace(self, frame=frame, fillings=fillings, filled=self._with_gaps())
+
+    def _with_gaps(self) -> tuple[int, ...]:
+        return tuple(np.flatnonzero(self.frame.missing().any(axis=0)).tolist())
 
     def reweighted(self, weights: NDArray[np.float64] | None) -> Self:
         return replace(self, weights=weights)
 
     def sample(self) -> Sample:
-        learned = np.flatnonzero(self.frame.missing().any(axis=0))
-        return Sample(self.frame.design, len(self), len(self.dropped), tuple(learned.tolist()))
+        return Sample(
+            self.frame.design,
+            len(self),
+            len(self.dropped),
+            self._with_gaps(),
+            fillings=self.fillings,
+            filled=self.filled,
+        )
 
     def digest(self) -> str:
         """A checksum that recognises these rows later, and does not reveal them."""
@@ -127,10 +149,12 @@ def row_values(
     """The values of an argument such as `weights=`, one for each row of the table, in its order."""
     check_held(name, given)
     if isinstance(given, str):
+        if given in table.columns and name not in ("weights", "subset"):
+            return pd.Series(TableReader(table).array(given), copy=True)
         return evaluate(given, table, functions)
     if np.ndim(given) != 1:  # type: ignore[arg-type]
         raise EnsembleFormulaError(
-            f"{name} must be a column name, an expression or one value per row, not {given!r}."
+            f"{name} must be a column name, an expression or one value per row, not {shown(given)}."
         )
     if isinstance(given, pd.Series) and not given.index.equals(table.index):
         if not (given.index.is_unique and table.index.isin(given.index).all()):
@@ -139,7 +163,7 @@ def row_values(
                 f"pass {name}.to_numpy()."
             )
         given = given.reindex(table.index)
-    values = pd.Series(given).reset_index(drop=True)
+    values = pd.Series(exact_list(given)).reset_index(drop=True)
     if len(values) != len(table):
         raise EnsembleFormulaError(
             f"{name} has {len(values)} values, but the table has {len(table)} rows. Give one "
