@@ -1,16 +1,13 @@
 """Refuses work that cannot fit in memory, before it starts."""
 
-from pathlib import Path
+from collections.abc import Sized
 
+from . import cgroups
 from .errors import EnsembleFormulaError
 
 # Asking the system takes longer than a small fit does.
 _ALWAYS_FITS = 2**26
-# A container's limit and its statistics, under control groups 2 and 1.
-_CONTAINER_FILES = (
-    ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory.stat", "anon"),
-    ("/sys/fs/cgroup/memory/memory.limit_in_bytes", "/sys/fs/cgroup/memory/memory.stat", "rss"),
-)
+_MOST_VALUES = 1_000_000
 
 
 def check_memory(n_bytes: float, what: str, remedy: str) -> None:
@@ -22,12 +19,23 @@ def check_memory(n_bytes: float, what: str, remedy: str) -> None:
         )
 
 
+def check_length(name: str, values: object) -> None:
+    """For an option that lists values. A `range` takes no memory until it is written out."""
+    if isinstance(values, range):
+        values = values[: _MOST_VALUES + 1]  # The longest ranges overflow len.
+    if isinstance(values, Sized) and getattr(values, "ndim", 1) and len(values) > _MOST_VALUES:
+        raise EnsembleFormulaError(f"{name} has more than {_MOST_VALUES:,} values. Give fewer.")
+
+
 def free_bytes() -> int:
     import psutil
 
     free = psutil.virtual_memory().available + psutil.swap_memory().free
-    for limit_file, statistics_file, in_use in _CONTAINER_FILES:
-        if Path(limit_file).exists() and (limit := Path(limit_file).read_text().strip()) != "max":
-            statistics = dict(map(str.split, Path(statistics_file).read_text().splitlines()))
-            free = min(free, int(limit) - int(statistics.get(in_use, 0)))
-    return free
+    if hasattr(psutil, "RLIMIT_AS"):
+        process = psutil.Process()
+        used = process.memory_info()
+        # What `ulimit -v` and `ulimit -d` set.
+        for kind, size in (psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data):
+            if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
+                free = min(free, limit - size)
+    return int(max(min(free, cgroups.free_memory()), 0))

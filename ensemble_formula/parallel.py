@@ -1,5 +1,7 @@
 """Threads and the progress bar."""
 
+import math
+import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -10,6 +12,7 @@ from functools import cache, partial
 from threading import Event
 from typing import TypeVar
 
+from . import cgroups
 from .checks import check_count
 from .cluster import active_client, on_cluster
 
@@ -21,6 +24,7 @@ _SECONDS_BEFORE_BAR = 1.5
 _thread_share: ContextVar[int | None] = ContextVar("thread_share", default=None)
 _abandoned: ContextVar[tuple[Event, ...]] = ContextVar("abandoned", default=())
 _on_worker: ContextVar[bool] = ContextVar("on_worker", default=False)
+_lost_openmp_threads = False
 
 
 def thread_count(requested: int | None = None) -> int:
@@ -30,6 +34,11 @@ def thread_count(requested: int | None = None) -> int:
     if share is None:
         return wanted or _usable_cores()
     return min(wanted or share, share)
+
+
+def openmp_threads(wanted: int) -> int:
+    """OpenMP's threads spin while they wait, so more of them than cores only slow it down."""
+    return 1 if _lost_openmp_threads else max(1, min(wanted, _usable_cores()))
 
 
 def inside_task() -> bool:
@@ -132,7 +141,23 @@ def _on_threads(
 
 @cache
 def _usable_cores() -> int:
-    # Unlike os.cpu_count, this honours affinity and a container's CPU limit.
+    # Unlike os.cpu_count, this honours affinity.
     from joblib import cpu_count
 
-    return int(cpu_count())
+    return math.ceil(min(int(cpu_count()), cgroups.cores()))
+
+
+def _after_fork() -> None:
+    """A forked child has none of OpenMP's threads, and would wait for them for ever."""
+    global _lost_openmp_threads
+    _usable_cores.cache_clear()
+    if "lightgbm" in sys.modules or "sklearn" in sys.modules:
+        from threadpoolctl import ThreadpoolController
+
+        _lost_openmp_threads = True
+        for runtime in ThreadpoolController().select(user_api="openmp").lib_controllers:
+            runtime.dynlib.omp_set_num_threads(1)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

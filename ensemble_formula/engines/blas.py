@@ -4,6 +4,7 @@ NumPy and SciPy each bring a pool of spinning threads. On narrow matrices they g
 a busy machine they make a fit many times slower.
 """
 
+import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
@@ -16,6 +17,11 @@ _WIDE = 400  # from this many columns on, threads pay
 _lock = Lock()
 _holders = 0
 _limit: Any = None
+if hasattr(os, "register_at_fork"):
+    # A child forked while another thread held the lock could never take it.
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
 
 
 def threads_for(shape: tuple[int, ...]) -> AbstractContextManager[None]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -184,6 +185,16 @@ class RepeatedFit(Fit):
     learners: Learners
     learner_weights: Floats
 
+    @cached_property
+    def design(self) -> Design:
+        """With every column that the learners read, which may be more than the formula names."""
+        design = self.sample.design
+        if isinstance(self.learners, TreeLearners):
+            return design
+        designs = (member.fit.design for member in self.learners.members)
+        read = {name: column for each in designs for name, column in each.columns.items()}
+        return replace(design, columns=design.columns | read | design.columns)
+
     def estimate(self, frame: Frame) -> Floats:
         return self._estimate_first(frame, len(self.learner_weights))
 
@@ -322,7 +333,8 @@ def summed_loss(estimates: Floats, rows: Training) -> tuple[float, float]:
     else:
         known, losses = ~np.isnan(estimates), (estimates - rows.response) ** 2
     weights = known * (1.0 if rows.weights is None else rows.weights)
-    return float((weights * losses)[known].sum()), float(weights.sum())
+    counted = weights > 0
+    return float((weights[counted] * losses[counted]).sum()), float(weights.sum())
 
 
 def mean_error(loss: Any, size: Any, for_classes: bool) -> Any:

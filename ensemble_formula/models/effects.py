@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -128,6 +130,8 @@ def _rows_of(fit: Fit, data: Any) -> tuple[pd.DataFrame, NDArray[np.float64]]:
     if data is None:
         training = fit.rows()
         table, weights = training.frame.table.iloc[training.frame.rows], training.weights
+        if weights is not None:
+            table, weights = table[weights > 0], weights[weights > 0]
     else:
         table, weights = as_table(data), None
     if not len(table):
@@ -158,16 +162,23 @@ def _grid_points(table: pd.DataFrame, names: list[str], grid: Any, resolution: i
         _given_values(name, grid[name]) if name in grid else _usual_values(table[name], resolution)
         for name in names
     ]
-    if (count := np.prod([len(values) for values in axes])) > _MOST_GRID_POINTS:
-        raise EnsembleFormulaError(
-            f"A grid of {count:,} points is beyond the limit of {_MOST_GRID_POINTS:,}. Try fewer."
-        )
+    _check_grid_size(math.prod(len(values) for values in axes))
     frames = [values.reset_index(drop=True).to_frame() for values in axes]
     return frames[0] if len(frames) == 1 else frames[0].merge(frames[1], how="cross")
 
 
+def _check_grid_size(count: int) -> None:
+    if count > _MOST_GRID_POINTS:
+        raise EnsembleFormulaError(
+            f"A grid of {count:,} points or more is beyond the limit of {_MOST_GRID_POINTS:,}. "
+            "Try fewer."
+        )
+
+
 def _given_values(name: str, values: Any) -> pd.Series:
-    listed = [] if isinstance(values, str) or not np.iterable(values) else list(values)
+    is_list = np.iterable(values) and not isinstance(values, str)
+    listed = list(islice(values, _MOST_GRID_POINTS + 1)) if is_list else []
+    _check_grid_size(len(listed))
     if not listed or np.ndim(listed) > 1:
         raise EnsembleFormulaError(f"grid must list values of {name}, not {values!r}.")
     return pd.Series(listed, name=name)

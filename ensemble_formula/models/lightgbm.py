@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ..checks import check_choice, check_count, print_settings
 from ..engines.lightgbm import Boosted, Rows, boost
+from ..engines.lightgbm_features import for_features
 from ..engines.lightgbm_parameters import (
     CLASS_OBJECTIVES,
     MULTICLASS_OBJECTIVES,
@@ -42,6 +43,8 @@ if TYPE_CHECKING:
 
 _MEASURES = ("gain", "cover", "frequency")
 _VARIABLES_IN_SUMMARY = 20
+_MOST_ROUNDS = 1_000_000
+_SIZES = ("min_data_in_leaf", "min_data_per_group")
 
 
 @record
@@ -89,7 +92,7 @@ class LightGBM(Spec):
             subset=subset,
             na_action=na_action,
             functions=functions,
-            nrounds=check_count("nrounds", rounds),
+            nrounds=check_count("nrounds", rounds, most=2**31 - 1 if patience else _MOST_ROUNDS),
             params=parameters,
             valids=valids if isinstance(valids, Withheld | None) else as_table(valids),
             early_stopping_rounds=patience,
@@ -122,10 +125,11 @@ class LightGBM(Spec):
             for position, feature in enumerate(design.features)
             if feature.levels is not None and not feature.ordered
         ]
+        names = [feature.name for feature in design.features]
         model = boost(
             self._engine_rows(training),
             categorical,
-            self._objective(design) | dict(self.params),
+            self._objective(design) | for_features(self.params, names, categorical),
             self.nrounds,
             None if self.valids is None else self._engine_rows(self._validation(design)),
             self.early_stopping_rounds,
@@ -171,7 +175,7 @@ class LightGBM(Spec):
         if isinstance(self.weights, str):
             weights = row_weights(self.weights, self.valids, self.functions)
         response = Training(frame).response
-        unknown = np.isnan(weights) | (
+        unknown = ~(weights > 0) | (
             np.isnan(response) if response.dtype.kind == "f" else response < 0
         )
         if frame.offset is not None:
@@ -234,9 +238,10 @@ class LightGBMFit(Fit):
             f"at round {self.best_iter} of {len(values)}"
             for name, values in self.model.validation.items()
         ]
-        if "min_data_in_leaf" in self.model.parameters.keys() - self.spec.params.keys():
-            leaf = self.model.parameters["min_data_in_leaf"]
-            lines.append(f"The default sizes allowed no split, so min_data_in_leaf is {leaf}.")
+        used = self.model.parameters
+        if shrunk := [name for name in _SIZES if name in used.keys() - self.spec.params.keys()]:
+            sizes = " and ".join(f"{name} is {used[name]}" for name in shrunk)
+            lines.append(f"The default sizes left too few splits, so {sizes}.")
         table = self.tidy().set_index("term").rename_axis(None).rename(columns=str.title)
         shown = table.head(_VARIABLES_IN_SUMMARY)
         part = "" if len(shown) == len(table) else f" (the first {len(shown)} of {len(table)})"

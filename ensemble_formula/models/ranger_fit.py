@@ -15,6 +15,7 @@ from ..checks import check_count, check_flag, print_settings
 from ..engines.forest import Forest, LeftOut, Settings
 from ..errors import EnsembleFormulaError
 from ..formula import Frame
+from ..memory import check_length
 from ..parallel import run_tasks
 from ..render.numbers import format_number
 from ..render.summary import Summary
@@ -323,6 +324,7 @@ def _row_quantiles(values: Floats, shares: Floats) -> Floats:
 
 
 def _checked_shares(given: Any) -> Floats:
+    check_length("quantiles", given)
     shares = np.atleast_1d(given)
     is_numeric = shares.ndim == 1 and len(shares) and shares.dtype.kind in "iuf"
     if not (is_numeric and ((shares >= 0) & (shares <= 1)).all()):

@@ -12,6 +12,7 @@ import pandas as pd
 from ..checks import check_arguments, check_choice, check_count, check_flag
 from ..errors import EnsembleFormulaError
 from ..formula import Formula
+from ..memory import check_length
 from .records import record
 from .spec import Spec
 from .training import RowValues
@@ -165,6 +166,7 @@ def _checked_fraction(given: object) -> float | ByClass | None:
 def _checked_by_class(name: str, given: Any, most: float) -> ByClass | None:
     if given is None:
         return None
+    check_length(name, given)
     named = dict(given.items()) if isinstance(given, Mapping | pd.Series) else None
     values = list(given if named is None else named.values()) if np.iterable(given) else []
     usable = all(isinstance(v, Real) and math.isfinite(v) and 0 <= float(v) <= most for v in values)
@@ -182,6 +184,7 @@ def _checked_by_class(name: str, given: Any, most: float) -> ByClass | None:
 def _checked_names(given: Any) -> tuple[str, ...]:
     if given is None:
         return ()
+    check_length("always_split_variables", given)
     names = tuple(given) if np.iterable(given) and not isinstance(given, str) else (given,)
     if not all(isinstance(name, str) for name in names):
         raise EnsembleFormulaError(f"always_split_variables must be variable names, not {given!r}.")

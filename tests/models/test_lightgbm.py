@@ -24,11 +24,15 @@ def test_results_are_rs(name):
         weights=r["weights"],
         valids=known[held] if r["validated"] else None,
         early_stopping_rounds=r["patience"],
+        # Given an offset, R starts from it alone.
+        boost_from_average=name != "poisson",
         **dict(r["params"]),
     )
     shown = known.iloc[::3]
     # R's predict leaves the offset out.
     offset = np.log(shown.mag).to_numpy() if r["offset"] else 0
+    if name == "poisson_intercept":
+        offset = offset + np.log(known.stations.sum() / known.mag.sum())
     assert_allclose(fit.predict(shown, type="raw") - offset, r["raw"], rtol=1e-12, atol=1e-14)
     assert_allclose(fit.predict(shown) / np.exp(offset), r["response_values"], rtol=1e-12)
     if r["classes"]:

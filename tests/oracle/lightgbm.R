@@ -3,7 +3,7 @@ source("tests/oracle/tables.R")
 library(lightgbm)
 
 answer <- function(table, response, params = list(), weights = NULL, offset = NULL,
-                   validated = FALSE, patience = NULL, columns = NULL) {
+                   validated = FALSE, patience = NULL, columns = NULL, intercept = FALSE) {
   data <- load_table(table)
   data <- data[!is.na(data[[response]]), ]
   if (is.null(columns)) columns <- setdiff(names(data), c(response, weights))
@@ -12,6 +12,7 @@ answer <- function(table, response, params = list(), weights = NULL, offset = NU
   unordered <- columns[vapply(data[columns], function(v) is.factor(v) && !is.ordered(v), TRUE)]
   held <- validated & seq_len(nrow(x)) %% 4 == 0
   start <- if (!is.null(offset)) eval(str2lang(offset), data)
+  if (intercept) start <- start + log(sum(y) / sum(exp(start)))
   fit <- lightgbm(
     x[!held, , drop = FALSE], y[!held], weights = if (!is.null(weights)) data[[weights]],
     init_score = start, params = params, nrounds = 60, verbose = -1, num_threads = 1,
@@ -40,6 +41,11 @@ save_answers(list(
   quantile = answer("quakes", "mag", list(objective = "quantile", alpha = 0.8)),
   poisson = answer("quakes", "stations", list(objective = "poisson"), offset = "log(mag)",
                    columns = c("lat", "long", "depth")),
+  poisson_intercept = answer("quakes", "stations", list(objective = "poisson"), offset = "log(mag)",
+                             columns = c("lat", "long", "depth"), intercept = TRUE),
+  by_position = answer("quakes", "mag", list(interaction_constraints = list(1, c(2, 3)))),
+  by_name = answer("quakes", "mag", list(interaction_constraints = list(c("stations", "lat")),
+                                         monotone_constraints = c(0, 0, -1, 1))),
   sampled = answer("quakes", "mag", list(bagging_fraction = 0.7, bagging_freq = 1,
                                          feature_fraction = 0.6, num_leaves = 8)),
   stopped = answer("quakes", "mag", validated = TRUE, patience = 5),

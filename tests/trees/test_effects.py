@@ -142,3 +142,12 @@ def test_mistakes_are_named(function, spec, options, message):
         function(spec.fit(TABLE), **options)
     with pytest.raises(ef.EnsembleFormulaError, match="needs a fitted model"):
         function(spec, **options)
+
+
+@pytest.mark.parametrize("variable", ["x", "z"])
+def test_a_bagged_ensembles_members_may_read_other_columns(variable):
+    table = example_table()
+    learner = ef.Ensemble(members={"own": ef.Lm(), "more": ef.Lm("y ~ x + I(z^2)")}, folds=2)
+    fit = ef.bagging("y ~ x", table, 2, learner, seed=1)
+    expected = [fit.predict(table.assign(**{variable: each})).mean() for each in (1, 2)]
+    assert_allclose(ef.partial_dependence(fit, variable, grid=[1, 2]).yhat, expected)

@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, register_jitable
+
+from ..kernel_cache import compiled
 
 Pointer: TypeAlias = Any
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -26,10 +28,7 @@ def kernel(function: Function) -> Function:
     """Compile on first use, release the GIL, and keep the machine code on disk."""
     # numba notices changes to a kernel's own file only, and names its cache after the function.
     function.__qualname__ += f"_{_DIGEST}"
-    try:
-        return njit(function, nogil=True, cache=True, **_OPTIONS)
-    except RuntimeError:  # No folder can be written to.
-        return njit(function, nogil=True, **_OPTIONS)
+    return compiled(function, nogil=True, **_OPTIONS)
 
 
 def step(function: Function) -> Function:

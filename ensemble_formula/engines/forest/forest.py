@@ -181,6 +181,9 @@ class Forest:
                 "The trees of this forest are damaged. Fit the model and save it again."
             )
 
+    # A saved model's indices are checked before compiled code follows them.
+    after_loading = check
+
     def check_request(self, x: Floats, num_trees: int | None) -> int:
         """Raise unless so many trees can be walked on `x`, and give their number."""
         if x.ndim != 2 or x.shape[1] != self.n_variables:
