@@ -8,7 +8,7 @@ from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
-from ..checks import known_arguments
+from ..checks import check_flag, known_arguments
 from ..formula import as_table
 from ..models.fit import Fit
 from .atomic import replacing
@@ -26,11 +26,13 @@ def report(
     test: Any = None,
     data: Any = None,
     title: str | None = None,
+    row_labels: bool = False,
 ) -> None:
     """Write a page with the model's data, summary, tables and plots, and the call to repeat it.
 
     `test` is a table of new rows to score the model on. `data` is the training table, which a
-    model saved without its rows needs for the diagnostic plots.
+    model saved without its rows needs for the diagnostic plots. Rows go by their position in
+    the table, from 0, because labels may identify people; `row_labels=True` shows the labels.
 
     >>> ef.report(ef.lm("y ~ x", {"y": [1, 3, 2, 5, 7], "x": [1, 2, 3, 4, 5]}), "line.html")
     >>> from pathlib import Path
@@ -40,16 +42,30 @@ def report(
     from .report_sections import heading, sections
 
     check_fit_and_path("report", fit, path)
+    row_labels = check_flag("row_labels", row_labels)
     libraries = versions(fit)
     with replacing(path) as temporary:
         if data is not None:
             fit = replace(fit, training=fit.rows(data))
+        if not row_labels:
+            fit = _by_position(fit)
         page = _template().render(
             title=heading(fit) if title is None else title,
             formula=fit.spec.formula or fit.design.formula.text,
             sections=sections(fit, None if test is None else as_table(test), libraries),
         )
         temporary.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _by_position(fit: Fit) -> Fit:
+    """The fit without its rows' labels, so that no section can show one."""
+    if fit.training is None:
+        return fit
+    frame = fit.training.frame
+    table = frame.table.reset_index(drop=True)
+    if table.index.equals(frame.table.index):
+        return fit
+    return replace(fit, training=replace(fit.training, frame=replace(frame, table=table)))
 
 
 @cache

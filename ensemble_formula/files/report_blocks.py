@@ -3,25 +3,18 @@
 from __future__ import annotations
 
 import base64
-import re
-import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from io import StringIO
 from typing import ClassVar, TypeAlias
 
-import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
 
 from ..render.summary import Summary
+from ..render.svg import svg_text
 from ..render.tables import STAR_LEGEND, frame_block
 
 MOST_ROWS = 200
-
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-# The browser draws the text, so that names in any script show. The salt makes pages repeatable.
-_SVG_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "report", "text.parse_math": False}
 
 
 @dataclass(frozen=True)
@@ -93,9 +86,5 @@ def summary_blocks(summary: Summary) -> Iterator[Block]:
 
 
 def picture(caption: str, draw: Callable[[], Figure]) -> Picture:
-    drawing = StringIO()
-    with warnings.catch_warnings(), matplotlib.rc_context(_SVG_STYLE):  # type: ignore[arg-type]
-        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        draw().savefig(drawing, format="svg", dpi=150, metadata={"Date": None})
-    content = _NOT_IN_XML.sub("\ufffd", drawing.getvalue()).encode(errors="replace")
+    content = svg_text(draw()).encode(errors="replace")
     return Picture(caption, f"data:image/svg+xml;base64,{base64.b64encode(content).decode()}")

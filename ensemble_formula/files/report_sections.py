@@ -239,7 +239,7 @@ def _diagnostics(fit: Fit) -> Iterator[Block]:
         )
     else:
         if isinstance(fit, LinearFit) and fit.df_residual:
-            yield picture("Residuals and influence. Labels name the most extreme rows.", fit.plot)
+            yield picture("Residuals and influence. The most extreme rows are marked.", fit.plot)
         if _can_plot_predictions(fit):
             yield picture(f"Actual against predicted, {_own_rows(fit)}.", partial(Fit.plot, fit))
     if isinstance(fit, RepeatedFit) and (fit.training is not None or fit.spec.name == "adaboost"):

@@ -16,7 +16,7 @@ from ..errors import EnsembleFormulaError
 from ..models.fit import Fit
 from .atomic import replacing
 from .model_file.archive import ArchiveReader, ArchiveWriter, Damage
-from .model_file.classes import FORMAT_VERSION, MIGRATIONS
+from .model_file.classes import FORMAT_VERSION, saved_name
 from .model_file.reading import Reader
 from .model_file.writing import Writer
 
@@ -51,12 +51,13 @@ def load(
     path: str | os.PathLike[str],
     *,
     functions: Mapping[str, Callable[..., Any]] | None = None,
-    trusted: Collection[str] = (),
+    trusted: Collection[str | type] = (),
 ) -> Fit:
     """Read a model that `save` wrote. No code from the file is run.
 
     Files hold no functions, so a model that calls your own needs them again, in `functions`.
-    `trusted` names the classes from outside scikit-learn that a `Sklearn` member may import.
+    `trusted` lists the classes that loading may use besides this package's and scikit-learn's,
+    such as a model of your own: each is the class itself, or its name as "module.Class".
 
     >>> own = {"double": lambda x: 2 * x}
     >>> ef.save(ef.lm("y ~ double(x)", {"y": [2, 4, 6], "x": [1, 2, 3]}, functions=own), "own.ef")
@@ -70,7 +71,7 @@ def load(
         raise EnsembleFormulaError(f"load takes the name of a file, not a {type(path).__name__}.")
     try:
         with Path(path).expanduser().open("rb") as file:
-            return _read(file, functions, [trusted] if isinstance(trusted, str) else trusted)
+            return _read(file, functions, _by_name(trusted))
     except OSError as error:
         raise EnsembleFormulaError(f"Cannot load {path}: {error.strerror}.") from error
     except EnsembleFormulaError as error:
@@ -90,8 +91,16 @@ def check_fit_and_path(function: str, fit: object, path: object) -> None:
         )
 
 
+def _by_name(trusted: object) -> dict[str, type | None]:
+    listed = [trusted] if isinstance(trusted, str | type) else trusted
+    if not (isinstance(listed, Collection) and all(isinstance(x, str | type) for x in listed)):
+        raise EnsembleFormulaError('trusted must list classes or names, as in ["module.Class"].')
+    names: dict[str, type | None] = {each: None for each in listed if isinstance(each, str)}
+    return names | {saved_name(each): each for each in listed if isinstance(each, type)}
+
+
 def _read(
-    file: BinaryIO, functions: Mapping[str, Callable[..., Any]], trusted: Collection[str]
+    file: BinaryIO, functions: Mapping[str, Callable[..., Any]], trusted: Mapping[str, type | None]
 ) -> Fit:
     if file.read(2) != b"PK":
         raise EnsembleFormulaError(
@@ -101,8 +110,6 @@ def _read(
         with ZipFile(file) as zipped:
             archive = ArchiveReader(zipped, os.fstat(file.fileno()).st_size, FORMAT_VERSION)
             model = archive.model
-            for version in range(archive.version, FORMAT_VERSION):
-                model = MIGRATIONS[version](model)
             _check_needs(model, functions, trusted)
             fit = Reader(archive, functions, trusted).build(model["records"])
             _versions_in_files[fit] = {name: str(each) for name, each in model["versions"].items()}

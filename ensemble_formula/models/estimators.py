@@ -1,5 +1,6 @@
 """Any spec as a scikit-learn estimator."""
 
+from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any, Self
 
@@ -14,7 +15,65 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .. import rng
 from ..errors import EnsembleFormulaError
 from ..formula import Formula, as_table, quote
+from .ranger_options import public_name
+from .sklearn_protocol import copied
 from .spec import Spec
+
+
+def _options(value: Any) -> dict[str, Any]:
+    """The parts of a spec, an estimator or a dict of members that can be set by name."""
+    if isinstance(value, Spec):
+        stored = {each.name: getattr(value, each.name) for each in fields(value)}
+        return stored | {public_name(name): each for name, each in stored.items()} | value.options()
+    if isinstance(value, Mapping):
+        return {name: each for name, each in value.items() if isinstance(name, str)}
+    return {}
+
+
+def _is_estimator(value: Any) -> bool:
+    return hasattr(value, "get_params") and not isinstance(value, type)
+
+
+def _nested_options(path: str, value: Any) -> dict[str, Any]:
+    if _is_estimator(value):
+        return {f"{path}__{name}": each for name, each in value.get_params(deep=True).items()}
+    found = {}
+    for name, each in _options(value).items():
+        found |= {f"{path}__{name}": each, **_nested_options(f"{path}__{name}", each)}
+    return found
+
+
+def _changed(path: str, value: Any, changes: dict[str, Any]) -> Any:
+    """A copy with options changed at any depth. Specs are shared, so none is changed in place."""
+    if _is_estimator(value):
+        estimator = copied(value)
+        estimator.set_params(**changes)
+        return estimator
+    if not isinstance(value, Spec | Mapping):
+        raise EnsembleFormulaError(
+            f"{path}__{next(iter(changes))} cannot be set, because {path} is {value!r}. Set {path} "
+            "to a spec first."
+        )
+    current, direct = _options(value), {}
+    deeper: dict[str, dict[str, Any]] = {}
+    for key, new in changes.items():
+        name, _, rest = key.partition("__")
+        if rest:
+            deeper.setdefault(name, {})[rest] = new
+        # An option may be listed under two names, and the one left alone must not undo the other.
+        elif name not in current or new is not current[name]:
+            direct[name] = new
+    for name, inner in deeper.items():
+        if name not in current | direct:
+            raise EnsembleFormulaError(f"{path} has no {name}. It has {', '.join(current)}.")
+        part = direct.get(name, current.get(name))
+        if (changed := _changed(f"{path}__{name}", part, inner)) is not part:
+            direct[name] = changed
+    if not direct:
+        return value
+    if isinstance(value, Mapping):
+        return {**value, **direct}
+    return value.replace(**{public_name(name): new for name, new in direct.items()})
 
 
 class _FormulaEstimator(BaseEstimator):
@@ -24,18 +83,14 @@ class _FormulaEstimator(BaseEstimator):
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         own = super().get_params(deep)
-        if not (deep and isinstance(self.spec, Spec)):
-            return own
-        options = {each.name: getattr(self.spec, each.name) for each in fields(self.spec)}
-        return own | {f"spec__{name}": value for name, value in options.items()}
+        return own | _nested_options("spec", self.spec) if deep else own
 
     def set_params(self, **params: Any) -> Self:
-        # A spec is immutable, so its options are set by replacing it.
         nested = [name for name in params if name.startswith("spec__")]
         changes = {name.removeprefix("spec__"): params.pop(name) for name in nested}
         super().set_params(**params)
         if changes:
-            self.spec = self.spec.replace(**changes)
+            self.spec = _changed("spec", self.spec, changes)
         return self
 
     def __sklearn_tags__(self) -> Tags:
@@ -98,7 +153,8 @@ class _FormulaEstimator(BaseEstimator):
 class FormulaRegressor(RegressorMixin, _FormulaEstimator):
     """A spec as a scikit-learn regressor. The fitted model is `fit_`.
 
-    Options are tuned as `spec__mtry`. A spec without a formula uses every column of X.
+    Options are tuned as `spec__mtry`, and deeper ones as `spec__learner__max_depth`. An unseen
+    level gets the mean prediction over the known ones. A spec without a formula uses every column of X.
 
     >>> model = ef.FormulaRegressor(ef.Lm("y ~ I(x^2)"))
     >>> model.fit(pd.DataFrame({"x": [1, 2, 3]}), [2, 8, 18]).predict(pd.DataFrame({"x": [4]}))

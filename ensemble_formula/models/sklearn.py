@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -26,7 +27,7 @@ class Sklearn(Spec):
 
     With `factors="contrasts"` it sees R's model matrix without the intercept. With "codes" it
     sees each factor as one column of level numbers, and `na_action="learn"` hands it missing
-    values. A `random_state` left at None follows `set_seed`.
+    values. Every `random_state` within it that is None follows `set_seed`.
 
     >>> from sklearn.linear_model import LinearRegression
     >>> fit = ef.Sklearn(LinearRegression(), "y ~ g").fit({"y": [1, 3, 7], "g": ["a", "a", "b"]})
@@ -51,15 +52,10 @@ class Sklearn(Spec):
         na_action: str = "omit",
         functions: Functions = None,
     ) -> None:
-        from sklearn.base import BaseEstimator, clone
+        from .sklearn_protocol import checked_copy
 
-        if not (isinstance(estimator, BaseEstimator) and hasattr(estimator, "predict")):
-            raise EnsembleFormulaError(
-                f"Sklearn takes a regressor or classifier first, as in Sklearn(Ridge(), 'y ~ .'), "
-                f"not {estimator!r}."
-            )
         self._settle(
-            estimator=clone(estimator),
+            estimator=checked_copy(estimator),
             formula=formula,
             factors=check_choice("factors", factors, ("contrasts", "codes")),
             weights=weights,
@@ -72,23 +68,29 @@ class Sklearn(Spec):
             raise EnsembleFormulaError('na_action="learn" needs factors="codes" in Sklearn.')
 
     def design_options(self) -> dict[str, Any]:
-        from sklearn.base import is_classifier
+        from .sklearn_protocol import is_classifier
 
         return {"class_response": is_classifier(self.estimator)}
 
     def seeded(self, stream: rng.Stream) -> Self:
+        from .sklearn_protocol import seed
+
         spec = self.replace()
-        for name, value in spec.estimator.get_params().items():
-            if name.split("__")[-1] == "random_state" and value is None:
-                spec.estimator.set_params(**{name: stream.seed()})
+        seed(spec.estimator, stream)
         return spec
 
     def fit_training(self, training: Training) -> SklearnFit:
-        from sklearn.base import is_classifier
         from sklearn.dummy import DummyClassifier
+
+        from .sklearn_protocol import is_classifier, weight_keyword
 
         estimator, response = self.seeded(rng.stream()).estimator, training.response
         kind = type(estimator).__name__
+        if response.ndim > 1:
+            raise EnsembleFormulaError(
+                f"Sklearn takes one response, but {training.frame.design.formula.response_label} "
+                f"has {response.shape[1]} columns. Fit a model to each."
+            )
         if response.dtype.kind != "f" and not is_classifier(estimator):
             raise EnsembleFormulaError(
                 f"The response holds classes, but {kind} predicts numbers. Use a classifier."
@@ -96,11 +98,13 @@ class Sklearn(Spec):
         if is_classifier(estimator) and (response == response[0]).all():
             # A resample can hold one class, which many classifiers refuse.
             estimator = DummyClassifier()
-        weights = {} if training.weights is None else {_weight_keyword(estimator): training.weights}
+        weights = {} if training.weights is None else {weight_keyword(estimator): training.weights}
         inputs = self.inputs(training.frame)
         try:
             estimator.fit(inputs, response, **weights)
-        except ValueError as error:
+        except (MemoryError, Warning):
+            raise
+        except Exception as error:  # Other packages have error classes of their own.
             raise EnsembleFormulaError(f"{kind} refused the data or an option: {error}") from error
         return SklearnFit(
             spec=self, sample=training.sample(), training=training, estimator=estimator
@@ -130,18 +134,25 @@ class SklearnFit(Fit):
             numbers = self.estimator.predict(inputs) if len(inputs) else []
             return np.asarray(numbers, dtype=np.float64).reshape(len(inputs))
         shares = np.zeros((len(inputs), len(self.classes)))
-        if len(inputs) and hasattr(self.estimator, "predict_proba"):
-            shares[:, self.estimator.classes_] = self.estimator.predict_proba(inputs)
-        elif len(inputs):
-            shares[np.arange(len(inputs)), self.estimator.predict(inputs)] = 1
+        if not len(inputs):
+            return shares
+        if hasattr(self.estimator, "predict_proba"):
+            met = np.asarray(getattr(self.estimator, "classes_", range(len(self.classes))), int)
+            shares[:, met] = self.estimator.predict_proba(inputs)
+        else:
+            shares[np.arange(len(inputs)), np.ravel(self.estimator.predict(inputs)).astype(int)] = 1
         return shares
 
-    @only_if(lambda fit: np.size(getattr(fit.estimator, "coef_", ())) == len(fit._input_names()))
+    @only_if(lambda fit: fit._coefficients is not None)
     def coef(self) -> pd.Series:
-        """The coefficients of a linear estimator."""
-        intercept = np.ravel(getattr(self.estimator, "intercept_", 0.0))
-        values = np.concatenate([intercept, np.ravel(self.estimator.coef_)])
-        return pd.Series(values, index=["(Intercept)", *self._input_names()])
+        """The coefficients of a linear estimator, on the scale of its link."""
+        return pd.Series(self._coefficients, ["(Intercept)", *self._input_names()], copy=True)
+
+    @cached_property
+    def _coefficients(self) -> NDArray[np.float64] | None:
+        from .sklearn_protocol import coefficients
+
+        return coefficients(self.estimator, len(self._input_names()))
 
     @only_if(lambda fit: hasattr(fit.estimator, "feature_importances_"))
     def importance(self) -> pd.Series:
@@ -173,18 +184,3 @@ class SklearnFit(Fit):
 
     def _input_names(self) -> list[str]:
         return self.spec.input_names(self.design)
-
-
-def _weight_keyword(estimator: Any) -> str:
-    from sklearn.pipeline import Pipeline
-    from sklearn.utils.validation import has_fit_parameter
-
-    if isinstance(estimator, Pipeline):
-        step, last = estimator.steps[-1]
-        return f"{step}__{_weight_keyword(last)}"
-    if not has_fit_parameter(estimator, "sample_weight"):
-        raise EnsembleFormulaError(
-            f"{type(estimator).__name__} cannot take row weights. Use an estimator that can, or "
-            "fit it without weights."
-        )
-    return "sample_weight"

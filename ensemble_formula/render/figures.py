@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from io import BytesIO
 
-import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.legend import Legend
+from matplotlib.text import Text
 from numpy.typing import NDArray
 
 INK = "#1f2933"
@@ -17,17 +18,7 @@ ACCENT = "#2563a8"
 ALERT = "#d1342f"
 MOST_BARS = 30
 
-_STYLE = {
-    # Names and levels are users' text, in which dollar signs are not mathematics.
-    "text.parse_math": False,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.titlesize": "medium",
-    "axes.axisbelow": True,
-    "axes.grid": True,
-    "grid.color": "#e8ebee",
-    "legend.frameon": False,
-}
+_GRID = "#e8ebee"
 
 
 class Plot(Figure):
@@ -55,12 +46,25 @@ def panels(
     """A figure of `count` panels, each `size` inches. Draw and label inside the `with` block."""
     columns = min(columns, count)
     rows = math.ceil(count / columns)
-    with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
-        figure = Plot(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
-        grid = figure.subplots(rows, columns, squeeze=False, sharex=shared, sharey=shared)
-        for unused in grid.flat[count:]:
-            unused.remove()
-        yield figure, list(grid.flat[:count])
+    figure = Plot(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
+    grid = figure.subplots(rows, columns, squeeze=False, sharex=shared, sharey=shared)
+    for unused in grid.flat[count:]:
+        unused.remove()
+    all_axes = list(grid.flat[:count])
+    # The style is set on each part, because matplotlib's settings are shared by all threads.
+    for axes in all_axes:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.set_axisbelow(True)
+        axes.grid(color=_GRID)
+    yield figure, all_axes
+    for axes in all_axes:
+        if axes.title.get_fontsize() > (medium := axes.xaxis.label.get_fontsize()):
+            axes.title.set_fontsize(medium)
+    for legend in figure.findobj(Legend):
+        legend.set_frame_on(False)
+    # Names and levels are users' text, in which dollar signs are not mathematics.
+    for text in figure.findobj(Text):
+        text.set_parse_math(False)
 
 
 def scatter(axes: Axes, x: NDArray[np.float64], y: NDArray[np.float64]) -> None:

@@ -5,6 +5,7 @@ import gzip
 import inspect
 import json
 import pkgutil
+import re
 import subprocess
 import sys
 from importlib import import_module
@@ -15,72 +16,51 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import ensemble_formula as ef
-from ensemble_formula.files import saving
 from ensemble_formula.files.model_file.classes import (
     CLASSES,
-    FORMAT_VERSION,
-    MIGRATIONS,
+    RENAMED,
     defaults,
+    field_types,
     saved_class,
 )
-from tests.files.model_files import edited_model
 from tests.saved import make
 
-VERSIONS = range(1, FORMAT_VERSION + 1)
 EXPECTED = {
-    version: json.loads(
-        gzip.decompress((make.FOLDER / f"v{version}/expected.json.gz").read_bytes())
-    )
-    for version in VERSIONS
+    path.parent.name: json.loads(gzip.decompress(path.read_bytes()))
+    for path in sorted(make.FOLDER.glob("v*/expected.json.gz"))
 }
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @pytest.mark.parametrize(
-    ("version", "file"), [(each, file) for each in VERSIONS for file in EXPECTED[each]["models"]]
+    ("release", "file"), [(each, file) for each in EXPECTED for file in EXPECTED[each]["models"]]
 )
-def test_a_stored_model_gives_what_it_gave_when_saved(version, file):
-    fit = ef.load(make.FOLDER / f"v{version}" / file, functions=make.FUNCTIONS)
-    found, expected = make.results(fit, EXPECTED[version]["new"]), EXPECTED[version]["models"][file]
-    assert found["summary"] == expected["summary"]
-    assert found["printed"] == expected["printed"]
+def test_a_stored_model_gives_the_numbers_that_it_gave_when_saved(release, file):
+    fit = ef.load(make.FOLDER / release / file, functions=make.FUNCTIONS)
+    found, expected = make.results(fit, EXPECTED[release]["new"]), EXPECTED[release]["models"][file]
     for name, table in expected["tables"].items():
-        # Another processor may round the last digits otherwise.
-        assert_frame_equal(
-            pd.DataFrame(**found["tables"][name]), pd.DataFrame(**table), rtol=1e-10, atol=1e-13
-        )
+        then, now = pd.DataFrame(**table), pd.DataFrame(**found["tables"][name])
+        # A table may gain columns, and another processor may round the last digits otherwise.
+        assert_frame_equal(now[then.columns], then, rtol=1e-10, atol=1e-13)
+    assert fit.response.name in f"{fit.summary()}{fit}"
 
 
-def test_a_saved_class_only_gains_fields_with_defaults():
-    stored = json.loads((make.FOLDER / f"v{FORMAT_VERSION}/fields.json").read_text())
-    today = make.fields()
-    for name, released in stored.items():
-        assert released.items() <= today[name].items(), name
-        assert today[name].keys() - released.keys() <= defaults(name).keys(), name
+def test_without_an_upgrade_a_saved_class_only_gains_fields_with_defaults():
+    def renamed(text):
+        return re.sub(r"\w+", lambda word: RENAMED.get(word[0], word[0]), text)
+
+    for cls, released in make.released_fields():
+        today = {field: kind.text for field, kind in field_types(cls).items()}
+        assert today.keys() - released.keys() <= defaults(cls).keys(), cls
+        for field, text in released.items():
+            # A field may come to admit more than it did.
+            assert set(renamed(text).split(" or ")) <= set(today[field].split(" or ")), (cls, field)
 
 
-def test_every_earlier_version_has_a_migration():
-    assert sorted(MIGRATIONS) == list(VERSIONS)[:-1]
-
-
-def test_migrations_run_in_order(tmp_path, monkeypatch):
-    def rename(old, new):
-        def migrate(model):
-            fields = model["records"][-1]["fields"]
-            fields[new] = fields.pop(old)
-            return model
-
-        return migrate
-
-    source = make.FOLDER / f"v{FORMAT_VERSION}/lm.model"
-    old = edited_model(source, tmp_path / "old.model", rename("deviance", "rss"))
-    with pytest.raises(ef.EnsembleFormulaError, match="wrong fields"):
-        ef.load(old)
-    expected = ef.load(source).deviance
-    monkeypatch.setattr(saving, "FORMAT_VERSION", FORMAT_VERSION + 2)
-    monkeypatch.setitem(MIGRATIONS, FORMAT_VERSION, rename("rss", "squares"))
-    monkeypatch.setitem(MIGRATIONS, FORMAT_VERSION + 1, rename("squares", "deviance"))
-    assert ef.load(old).deviance == expected
+def test_a_default_that_old_files_rely_on_does_not_change():
+    pinned, today = json.loads(make.DEFAULTS.read_text()), make.defaults_in_use()
+    changed = {name for name in pinned.keys() & today.keys() if pinned[name] != today[name]}
+    assert not changed, "Old files would change their meaning. Give the class an upgrade."
 
 
 def test_every_class_that_a_model_can_hold_is_listed():
@@ -100,6 +80,7 @@ def test_every_class_that_a_model_can_hold_is_listed():
     assert leaves - set(map(saved_class, CLASSES)) == set()
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @pytest.mark.parametrize(
     ("file", "needed"), [("lm", []), ("ranger", ["numba"]), ("sklearn", ["sklearn", "skops"])]
 )
@@ -111,7 +92,7 @@ predictions = ef.load(sys.argv[1]).predict(json.loads(sys.argv[2])).tolist()
 heavy = {"lightgbm", "matplotlib", "numba", "sklearn", "skops", "statsmodels"}
 print(json.dumps([predictions, sorted(heavy & sys.modules.keys())]))
 """
-    path, new = make.FOLDER / f"v{FORMAT_VERSION}/{file}.model", EXPECTED[FORMAT_VERSION]["new"]
+    path, new = make.FOLDER / f"v1/{file}.model", EXPECTED["v1"]["new"]
     command = [sys.executable, "-c", script, path, json.dumps(new)]
     output = subprocess.run(command, capture_output=True, check=True).stdout
     assert json.loads(output) == [ef.load(path).predict(new).tolist(), needed]

@@ -272,7 +272,7 @@ def test_a_quantile_forest_keeps_its_intervals_and_no_rows(reloaded, path):
         {"linear_tree": True},
         {"boosting": "dart"},
         {"boosting": "rf", "bagging_fraction": 0.5, "bagging_freq": 1},
-        {"monotone_constraints": [1, -1, 0], "interaction_constraints": [[0, 1], [2]]},
+        {"monotone_constraints": [1, -1, 0], "interaction_constraints": [[1, 2], [3]]},
         {"min_data_in_leaf": 500},
         {"min_data_per_group": 3, "reg_sqrt": True, "metric": ["l1", "l2"]},
         {"objective": "lambdarank", "groups": "g"},

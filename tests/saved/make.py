@@ -1,12 +1,12 @@
-"""Saves a model of each kind in the current format, with what it must give when loaded.
+"""Saves a model of each kind, with what it must give when loaded.
 
-Run `python -m tests.saved.make` from the repository's root after raising FORMAT_VERSION. The
-folder of a version that has been released must never be written again.
+At a release, run `python -m tests.saved.make v2` (or the next number) from the repository's root.
+A folder that has been released must never be written again. Without a folder's name, it only adds
+the defaults of new fields to defaults.json.
 """
 
 import gzip
 import json
-import shutil
 import sys
 import warnings
 from pathlib import Path
@@ -15,10 +15,18 @@ import pandas as pd
 from sklearn.ensemble import RandomForestRegressor
 
 import ensemble_formula as ef
-from ensemble_formula.files.model_file.classes import CLASSES, FORMAT_VERSION, field_types
+from ensemble_formula.files.model_file.classes import (
+    CLASSES,
+    RENAMED,
+    defaults,
+    field_types,
+    saved_class,
+    version,
+)
 from tests.every_model import NAMES, example_table, fit_model, members
 
 FOLDER = Path(__file__).parent
+DEFAULTS = FOLDER / "defaults.json"
 FUNCTIONS = {"half": lambda x: x / 2}
 
 
@@ -56,21 +64,46 @@ def results(fit, new):
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The model is weighted")
             tables[kind] = fit.predict(new, interval=kind, level=0.8)
-    plain = {name: pd.DataFrame(table).to_dict("split") for name, table in tables.items()}
-    return {"summary": str(fit.summary()), "printed": str(fit), "tables": plain}
+    return {"tables": {name: pd.DataFrame(each).to_dict("split") for name, each in tables.items()}}
 
 
 def fields():
+    """Each class's fields with their types, and its version if that is not 1."""
+    described = {}
+    for name in sorted(CLASSES):
+        cls = saved_class(name)
+        described[name] = {field: kind.text for field, kind in field_types(cls).items()}
+        if version(cls) > 1:
+            described[name]["(version)"] = version(cls)
+    return described
+
+
+def released_fields():
+    """(today's class, its fields in a release) where no upgrade lies between the two."""
+    for path in sorted(FOLDER.glob("v*/fields.json")):
+        for name, released in json.loads(path.read_text()).items():
+            cls = saved_class(RENAMED.get(name, name))
+            if released.pop("(version)", 1) == version(cls):
+                yield cls, released
+
+
+def defaults_in_use():
+    """The defaults that stand in for the fields that some released file lacks."""
     return {
-        name: {field: kind.text for field, kind in field_types(name).items()}
-        for name in sorted(CLASSES)
+        f"{cls.__name__}.{field}": repr(default)
+        for cls, released in released_fields()
+        for field, default in defaults(cls).items()
+        if field not in released
     }
 
 
+def pin_defaults():
+    pinned = json.loads(DEFAULTS.read_text())
+    current = {name: pinned.get(name, default) for name, default in defaults_in_use().items()}
+    DEFAULTS.write_text(json.dumps(current, indent=1, sort_keys=True) + "\n")
+
+
 def main(folder):
-    if folder.exists() and "--unreleased" not in sys.argv:
-        sys.exit(f"{folder} exists. Raise FORMAT_VERSION, or pass --unreleased to replace it.")
-    shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     table = example_table(80)
     new = example_table(6, seed=2)[["x", "z", "g"]].reset_index(drop=True)
@@ -85,4 +118,6 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    main(FOLDER / f"v{FORMAT_VERSION}")
+    pin_defaults()
+    for name in sys.argv[1:]:
+        main(FOLDER / name)

@@ -1,29 +1,23 @@
-"""The classes that a file may hold, and the type of each of their fields.
+"""The classes that a file may hold, and how each declares what is saved of it.
 
-A file names a class as `CLASSES` does, never by its module, so classes can move freely. Their
-fields are the format. To change one: raise `FORMAT_VERSION`, add the step to `MIGRATIONS`, and
-run `python -m tests.saved.make`.
+A file names one of the package's classes as `CLASSES` does, never by its module, so classes can
+move freely. "Changing a saved class" in docs/saved-models.md says how to change the rest.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import MISSING, fields, is_dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import MISSING, fields
 from functools import cache
 from importlib import import_module
-from numbers import Integral, Real
-from types import NoneType, UnionType
-from typing import Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
-
-import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from inspect import get_annotations
+from typing import Any, get_type_hints
 
 from ...models.training import Withheld
+from .field_types import ANYTHING, FieldType, field_type
 
-FORMAT_VERSION = 1
-# For each earlier version, the function that turns its model.json into the next version's.
-MIGRATIONS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {}
+# Of the container. A new class, or a change to one, does not raise it.
+FORMAT_VERSION = 2
 
 _BY_MODULE = {
     "formula": "Column Design Formula Frame Term Variable",
@@ -52,6 +46,7 @@ _BY_MODULE = {
     "ensembles.combiners": "Median Weighted",
     "ensembles.conformal": "Calibration",
     "ensembles.ensemble": "Ensemble",
+    "ensembles.extrapolation": "Guard",
     "ensembles.filled": "Filled FilledFit",
     "ensembles.folds": "Folds",
     "ensembles.learners": "FittedLearner FittedLearners TreeLearners",
@@ -62,33 +57,8 @@ _BY_MODULE = {
     "ensembles.stacker": "Stacker",
 }
 CLASSES = {name: module for module, names in _BY_MODULE.items() for name in names.split()}
-
-
-class FieldType(NamedTuple):
-    """A type in words that depend on neither Python's version nor ours, and the test for it."""
-
-    text: str
-    admits: Callable[[Any], bool]
-
-
-def _instances(text: str, *classes: type) -> FieldType:
-    return FieldType(text, lambda value: isinstance(value, classes))
-
-
-ROW_VALUES = FieldType("row values", lambda _: True)
-_ANYTHING = FieldType("anything", lambda _: True)
-_PLAIN_TYPES: dict[Any, FieldType] = {
-    Any: _ANYTHING,
-    object: _ANYTHING,
-    NoneType: _instances("nothing", NoneType),
-    bool: _instances("flag", bool, np.bool_),
-    int: _instances("integer", Integral),
-    float: _instances("number", Real),
-    str: _instances("text", str),
-    pd.DataFrame: _instances("table", pd.DataFrame),
-    pd.Series: _instances("series", pd.Series),
-}
-_ARRAY_ITEMS: dict[type, str] = {np.floating: "numbers", np.integer: "integers", np.bool_: "flags"}
+# For each name that only older files use, the class's name today. Its version counts on.
+RENAMED: dict[str, str] = {}
 
 
 @cache
@@ -97,112 +67,64 @@ def saved_class(name: str) -> type:
     return getattr(import_module(f"ensemble_formula.{CLASSES[name]}"), name)
 
 
-def saved_name(cls: type) -> str | None:
-    name = cls.__name__
-    return name if name in CLASSES and saved_class(name) is cls else None
+def saved_name(cls: type) -> str:
+    """A class that is not listed goes by its full name, which loading must be told to trust."""
+    return cls.__name__ if is_listed(cls) else f"{cls.__module__}.{cls.__qualname__}"
+
+
+def is_listed(cls: type) -> bool:
+    return cls.__name__ in CLASSES and saved_class(cls.__name__) is cls
+
+
+def upgrades(cls: type) -> tuple[Callable[[dict[str, Any]], dict[str, Any]], ...]:
+    """The class's own steps from the fields of version 1 to those of 2, from 2 to 3, and so on."""
+    return tuple(vars(cls).get("upgrades", ()))
+
+
+def version(cls: type) -> int:
+    return 1 + len(upgrades(cls))
 
 
 @cache
-def field_types(name: str) -> dict[str, FieldType]:
-    cls = saved_class(name)
-    hints = get_type_hints(cls)
-    return {each.name: _field_type(hints[each.name]) for each in fields(cls)}
+def field_types(cls: type) -> dict[str, FieldType]:
+    return {each.name: _declared_type(cls, each.name) for each in fields(cls)}
+
+
+def _declared_type(cls: type, field: str) -> FieldType:
+    owner = next(each for each in cls.__mro__ if field in get_annotations(each))
+    try:
+        return field_type(_hints(owner)[field])
+    except (KeyError, NameError, TypeError, ValueError, IndexError):
+        if is_listed(cls):
+            raise
+        return ANYTHING  # An outside class may annotate as it likes.
+
+
+_hints = cache(get_type_hints)
 
 
 @cache
-def per_row_fields(name: str) -> frozenset[str]:
-    return frozenset(each.name for each in fields(saved_class(name)) if "per_row" in each.metadata)
+def marked(cls: type, mark: str) -> frozenset[str]:
+    """The fields whose metadata has `mark`, such as "per_row" or "finding"."""
+    return frozenset(each.name for each in fields(cls) if mark in each.metadata)
 
 
-def defaults(name: str) -> dict[str, Any]:
+def defaults(cls: type) -> dict[str, Any]:
     """What a field holds when a file lacks it."""
     return {
         each.name: each.default if each.default_factory is MISSING else each.default_factory()
-        for each in fields(saved_class(name))
+        for each in fields(cls)
         if each.default is not MISSING or each.default_factory is not MISSING
     }
 
 
-def misfit(name: str, values: Mapping[str, Any]) -> str | None:
+def misfit(cls: type, values: Mapping[str, Any]) -> str | None:
     """Why these values cannot be the fields of the class, if they cannot."""
-    types = field_types(name)
+    name, types = cls.__name__, field_types(cls)
     if values.keys() != types.keys():
         return f"a {name} has the wrong fields ({', '.join(sorted(values.keys() ^ types.keys()))})"
     for field, value in values.items():
-        withheld = isinstance(value, Withheld) and field in per_row_fields(name)
+        withheld = isinstance(value, Withheld) and field in marked(cls, "per_row")
         if not (withheld or types[field].admits(value)):
             return f"{name}.{field} must be {types[field].text}, not this {type(value).__name__}"
     return None
-
-
-def _field_type(hint: Any) -> FieldType:
-    origin, arguments = get_origin(hint), get_args(hint)
-    if hint is ArrayLike or ArrayLike in arguments:
-        return ROW_VALUES
-    if origin in (Union, UnionType):
-        return _either(arguments)
-    if origin is Literal:
-        return FieldType(
-            " or ".join(sorted(map(repr, arguments))),
-            lambda value: isinstance(value, str | int) and value in arguments,
-        )
-    if origin in (np.ndarray, NDArray):
-        return _array(arguments[-1])
-    if origin is Callable:
-        return FieldType("function", callable)
-    if origin is not None:
-        return _container(
-            origin, [_field_type(each) for each in arguments if each is not ...], hint
-        )
-    if isinstance(hint, type) and is_dataclass(hint):
-        return _instances(hint.__name__, hint)
-    return _PLAIN_TYPES[hint]
-
-
-def _either(hints: tuple[Any, ...]) -> FieldType:
-    # Up to NumPy 2.4, ArrayLike is a union, which melts into the one that holds it.
-    if get_args(ArrayLike) and all(each in hints for each in get_args(ArrayLike)):
-        return ROW_VALUES
-    options = [_field_type(each) for each in hints]
-    return FieldType(
-        " or ".join(sorted(each.text for each in options)),
-        lambda value: any(each.admits(value) for each in options),
-    )
-
-
-def _array(item: Any) -> FieldType:
-    scalar = get_args(item)[0] if get_origin(item) is np.dtype else item
-    scalar = get_origin(scalar) or scalar
-    ancestors = getattr(scalar, "__mro__", ())
-    family = next((each for each in _ARRAY_ITEMS if each in ancestors), np.generic)
-    return FieldType(
-        f"array of {_ARRAY_ITEMS.get(family, 'anything')}",
-        lambda value: isinstance(value, np.ndarray) and issubclass(value.dtype.type, family),
-    )
-
-
-def _container(origin: Any, parts: list[FieldType], hint: Any) -> FieldType:
-    inside = ", ".join(part.text for part in parts)
-    if issubclass(origin, Mapping):
-        keys, items = (part.admits for part in parts)
-        return FieldType(
-            f"mapping of ({inside})",
-            lambda value: (
-                isinstance(value, Mapping)
-                and all(keys(key) and items(item) for key, item in value.items())
-            ),
-        )
-    if origin is tuple and ... not in get_args(hint):
-        return FieldType(
-            f"({inside})",
-            lambda value: (
-                isinstance(value, tuple)
-                and len(value) == len(parts)
-                and all(part.admits(item) for part, item in zip(parts, value, strict=True))
-            ),
-        )
-    (part,) = parts
-    return FieldType(
-        f"sequence of ({inside})",
-        lambda value: isinstance(value, Sequence) and all(map(part.admits, value)),
-    )

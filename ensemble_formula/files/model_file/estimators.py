@@ -7,7 +7,7 @@ this module does: for training rows on saving, and for unsound indices on loadin
 from __future__ import annotations
 
 import copy
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from io import BytesIO
 from typing import Any
 from zipfile import ZIP_STORED, ZipFile
@@ -89,11 +89,20 @@ def estimator_bytes(estimator: Any, keep_data: bool) -> tuple[bytes, list[str]]:
     return content, foreign
 
 
-def read_estimator(content: bytes, trusted: Collection[str]) -> Any:
+def check_uncompressed(content: bytes) -> None:
     with ZipFile(BytesIO(content)) as inner:
         if any(entry.compress_type != ZIP_STORED for entry in inner.infolist()):
             raise Damage("an estimator is compressed twice")
+
+
+def read_estimator(
+    content: bytes, trusted: Collection[str], adapt: Callable[[Any], None] | None = None
+) -> Any:
+    """`adapt` is given each part of the estimator before the part is checked."""
     estimator = skops.io.loads(content, trusted=[*_TRUSTED, *trusted])
+    if adapt is not None:
+        for part in list(_parts(estimator)):
+            adapt(part)
     for part in _parts(estimator):
         _check(part)
     for part in list(_parts(estimator)):

@@ -2,15 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import is_dataclass
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ...errors import EnsembleFormulaError
 from ...models.fit import Fit
 from .archive import ArchiveReader, Damage
-from .classes import CLASSES, defaults, misfit, saved_class
+from .classes import (
+    CLASSES,
+    RENAMED,
+    defaults,
+    field_types,
+    marked,
+    misfit,
+    saved_class,
+    upgrades,
+    version,
+)
 from .lightgbm_text import check_text
 from .tables import read_table
 from .writing import ARRAY_KINDS
@@ -24,8 +37,9 @@ class Reader:
         self,
         archive: ArchiveReader,
         functions: Mapping[str, Callable[..., Any]],
-        trusted: Collection[str],
+        trusted: Mapping[str, type | None],
     ) -> None:
+        """`trusted` has the outside classes by name, with None for those still to be imported."""
         self._archive, self._functions, self._trusted = archive, functions, trusted
         self._stream = archive.stream()
         self._stream_used = 0
@@ -45,8 +59,9 @@ class Reader:
 
     def _build(self, record: Any) -> Any:
         match record:
-            case {"class": str(name), "fields": dict(values)} if name in CLASSES:
-                return self._instance(name, {key: self._decode(v) for key, v in values.items()})
+            case {"class": str(name), "fields": dict()}:
+                cls = self._class(RENAMED.get(name, name))
+                return _instance(cls, self._findings(cls, record) | self._fields(cls, record))
             case {"array": dict(layout)}:
                 return self._array(**layout)
             case {"table": {"record": int(number)} as content}:
@@ -56,11 +71,51 @@ class Reader:
                 self._open_once(name)
                 return self._archive.read(name).decode()
             case {"estimator": str(name)}:
-                from .estimators import read_estimator
+                from .estimator_versions import read_saved_estimator
 
                 self._open_once(name)
-                return read_estimator(self._archive.read(name), self._trusted)
+                saved_by = {"scikit-learn": self._archive.model["versions"].get("scikit-learn")}
+                content = self._archive.read(name)
+                return read_saved_estimator(content, self._trusted, saved_by | record)
         raise Damage(f"record {len(self._built)} is of no known kind")
+
+    def _class(self, name: str) -> type:
+        if name in CLASSES:
+            return saved_class(name)
+        if "." not in name:
+            raise _from_a_newer_release(f"a {name}")
+        if name not in self._trusted:
+            raise Damage(f"record {len(self._built)} is of no known kind")
+        try:
+            cls = self._trusted[name] or resolve_name(name)
+        except (AttributeError, ValueError, ImportError) as error:
+            raise EnsembleFormulaError(
+                f"It needs the class {name}, which cannot be imported ({error}). Install or define "
+                "it first, or put the class itself in trusted."
+            ) from error
+        if not (isinstance(cls, type) and is_dataclass(cls)):
+            raise Damage(f"{name} is not a class with fields")
+        return cls
+
+    def _fields(self, cls: type, record: dict[str, Any]) -> dict[str, Any]:
+        """Decoded, and brought up to the class's version."""
+        saved = record.get("version", 1)
+        if type(saved) is not int or saved < 1:
+            raise Damage(f"record {len(self._built)} has no valid version")
+        if saved > version(cls):
+            raise _from_a_newer_release(f"version {saved} of {record['class']}")
+        values = {name: self._decode(value) for name, value in record["fields"].items()}
+        for upgrade in upgrades(cls)[saved - 1 :]:
+            values = upgrade(values)
+        if unknown := sorted(values.keys() - field_types(cls).keys()):
+            raise _from_a_newer_release(f"{record['class']}.{unknown[0]}")
+        return values
+
+    def _findings(self, cls: type, record: dict[str, Any]) -> dict[str, Any]:
+        """Those that the class still has, in the same form. Prediction needs none of them."""
+        saved = record.get("findings", {})
+        found = {name: self._decode(saved[name]) for name in marked(cls, "finding") & saved.keys()}
+        return {name: each for name, each in found.items() if field_types(cls)[name].admits(each)}
 
     def _decode(self, value: Any) -> Any:
         if isinstance(value, list):
@@ -87,21 +142,6 @@ class Reader:
                 return self._functions[name]
         raise Damage(f"record {len(self._built)} holds a value of no known kind")
 
-    def _instance(self, name: str, values: dict[str, Any]) -> Any:
-        values = defaults(name) | values
-        if reason := misfit(name, values):
-            raise Damage(reason)
-        # A constructor would check and convert its arguments by the rules of a later release.
-        instance: Any = object.__new__(saved_class(name))
-        for field, value in values.items():
-            object.__setattr__(instance, field, value)
-        # What compiled code will follow must be sound before anything can reach it.
-        if name == "Forest":
-            instance.check()
-        elif name == "Boosted":
-            check_text(instance.text)
-        return instance
-
     def _array(self, dtype: str, shape: list[int], order: Any, offset: int) -> NDArray[Any]:
         # Arrays that overlapped could change one another after they were checked.
         if offset < self._stream_used:
@@ -116,6 +156,33 @@ class Reader:
         if source in self._opened:
             raise Damage(f"two records claim {source}")
         self._opened.add(source)
+
+
+def _instance(cls: type, values: dict[str, Any]) -> Any:
+    values = defaults(cls) | values
+    if reason := misfit(cls, values):
+        raise Damage(reason)
+    # A constructor would check and convert its arguments by the rules of a later release.
+    instance: Any = object.__new__(cls)
+    for field, value in values.items():
+        object.__setattr__(instance, field, value)
+    # What compiled code will follow must be sound before anything can reach it.
+    for field in marked(cls, "lightgbm_text"):
+        check_text(values[field])
+    if hasattr(cls, "after_loading"):
+        instance.after_loading()
+    elif cls.__name__ == "Forest":
+        instance.check()
+    elif cls.__name__ == "Boosted":
+        check_text(instance.text)
+    return instance
+
+
+def _from_a_newer_release(part: str) -> EnsembleFormulaError:
+    return EnsembleFormulaError(
+        f"It holds {part}, which the installed code does not know. Upgrade to the release that "
+        "saved it, or a later one."
+    )
 
 
 def _plain_dtype(text: str) -> np.dtype[Any]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import is_dataclass, replace
+from dataclasses import is_dataclass
 from functools import cached_property
 from typing import Any
 
@@ -13,14 +13,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ...errors import EnsembleFormulaError
-from ...formula import Frame
 from ...models.fit import Fit
-from ...models.spec import Spec, brief, holds_rows
-from ...models.training import Withheld
+from ...models.spec import Spec
 from .archive import ArchiveWriter
-from .classes import ROW_VALUES, field_types, misfit, per_row_fields, saved_name
+from .classes import field_types, is_listed, marked, misfit, saved_name, version
 from .lightgbm_text import check_text
-from .tables import UsedColumns, read_table, table_bytes
+from .privacy import WithoutRows, WithRows
+from .tables import read_table, table_bytes
 
 ARRAY_KINDS = "biufMm"
 
@@ -30,6 +29,7 @@ class Writer:
 
     def __init__(self, fit: Fit, archive: ArchiveWriter, keep_data: bool) -> None:
         self._fit, self._archive, self._keep_data = fit, archive, keep_data
+        self._privacy = WithRows(fit) if keep_data else WithoutRows()
         self._records: list[dict[str, Any]] = []
         self._functions: dict[str, Callable[..., Any]] = {}
         self._trusted: set[str] = set()
@@ -66,7 +66,7 @@ class Writer:
         return self._encode_object(value, label)
 
     def _encode_object(self, value: Any, label: str) -> Any:
-        if is_dataclass(value) and saved_name(type(value)):
+        if is_listed(type(value)) or isinstance(value, Fit | Spec):
             return self._once(value, self._record)
         if isinstance(value, np.ndarray) and value.dtype.kind in ARRAY_KINDS:
             return self._once(value, self._array)
@@ -74,14 +74,12 @@ class Writer:
             return self._once(value, self._table)
         if isinstance(value, pd.Series):
             return {"series": [self._table(value.to_frame("")), self._encode(value.name, label)]}
-        if isinstance(value, Fit | Spec):
-            raise EnsembleFormulaError(
-                f"{type(value).__name__} is not one of this package's models. Pickle it instead."
-            )
-        if any(base.__module__.startswith("sklearn.") for base in type(value).__mro__):
+        if _is_estimator(value):
             return self._once(value, self._estimator)
         if callable(value):
             return self._function(value, label)
+        if is_dataclass(value):
+            return self._once(value, self._record)
         if np.ndim(value) == 1:
             return {"values": self._table(pd.DataFrame({"": pd.Series(value)}))}
         raise EnsembleFormulaError(
@@ -97,42 +95,33 @@ class Writer:
         return self._made[key][1]
 
     def _record(self, record: Any) -> Any:
-        name = type(record).__name__
-        if not self._keep_data and hasattr(record, "before_saving"):
-            record = record.before_saving()
-        values = {field: self._kept(record, field) for field in field_types(name)}
-        if reason := misfit(name, values):
+        cls = type(record)
+        if not is_listed(cls):
+            _check_outside_record(record)
+            self._trusted.add(saved_name(cls))
+        values = self._privacy.fields_of(record)
+        if reason := misfit(cls, values):
             raise EnsembleFormulaError(f"{reason[0].upper()}{reason[1:]}.")
-        encoded = {
-            field: self._lightgbm(value)
-            if (name, field) == ("Boosted", "text")
-            else self._encode(value, field)
-            for field, value in values.items()
-        }
-        return self._listed({"class": name, "fields": encoded})
+        findings = {name: values.pop(name) for name in sorted(marked(cls, "finding"))}
+        entry: dict[str, Any] = {"class": saved_name(cls), "fields": {}}
+        for name, value in values.items():
+            is_text = name in marked(cls, "lightgbm_text") or (cls.__name__, name) == (
+                "Boosted",
+                "text",
+            )
+            entry["fields"][name] = self._lightgbm(value) if is_text else self._encode(value, name)
+        if findings:
+            entry["findings"] = {name: self._finding(each, name) for name, each in findings.items()}
+        if version(cls) > 1:
+            entry["version"] = version(cls)
+        return self._listed(entry)
 
-    def _kept(self, record: Any, field: str) -> Any:
-        """As much of a field as the file may hold."""
-        name, value = type(record).__name__, getattr(record, field)
-        per_row = field in per_row_fields(name)
-        if self._keep_data:
-            from_user = isinstance(record, Frame) or (per_row and isinstance(record, Spec))
-            if from_user and isinstance(value, pd.DataFrame):
-                return self._once(value, self._used_columns.of)
-        elif isinstance(record, Spec):
-            single = value is None or np.isscalar(value) or isinstance(value, Withheld)
-            if not single and (per_row or field_types(name)[field] is ROW_VALUES):
-                rows = holds_rows(field, value)
-                return Withheld(f"<{len(value)} values>" if rows else brief(value, str))
-        elif per_row:
-            return None
-        elif field == "sample" and getattr(record, "training", None) is not None:
-            return replace(value, digest=self._once(record.training, type(record.training).digest))
-        return value
-
-    @cached_property
-    def _used_columns(self) -> UsedColumns:
-        return UsedColumns(self._fit)
+    def _finding(self, value: Any, name: str) -> Any:
+        if not _is_plain(value):
+            raise EnsembleFormulaError(
+                f"The finding {name} must be a table, an array, a number, text or a dict of those."
+            )
+        return self._encode(value, name)
 
     def _array(self, array: NDArray[Any]) -> Any:
         # Keeping the order keeps the order of sums, and so the last digit of predictions.
@@ -161,11 +150,13 @@ class Writer:
         return self._listed({"text": self._entry("lightgbm/{}.txt", text.encode())})
 
     def _estimator(self, estimator: Any) -> Any:
+        from .estimator_versions import description
         from .estimators import estimator_bytes
 
         content, foreign = estimator_bytes(estimator, self._keep_data)
         self._trusted.update(foreign)
-        return self._listed({"estimator": self._entry("estimators/{}.skops", content)})
+        entry = self._entry("estimators/{}.skops", content)
+        return self._listed({"estimator": entry, **description(estimator)})
 
     def _function(self, function: Callable[..., Any], name: str) -> Any:
         if self._functions.setdefault(name, function) != function:
@@ -183,3 +174,28 @@ class Writer:
     def _listed(self, record: dict[str, Any]) -> Any:
         self._records.append(record)
         return {"record": len(self._records) - 1}
+
+
+def _is_estimator(value: Any) -> bool:
+    if any(base.__module__.startswith("sklearn.") for base in type(value).__mro__):
+        return True
+    return hasattr(value, "fit") and hasattr(value, "predict") and not isinstance(value, type)
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether a value can be read without any class, so that no change of one can spoil it."""
+    if isinstance(value, Mapping):
+        return all(map(_is_plain, value.values()))
+    tables = pd.DataFrame | pd.Series | np.ndarray
+    return value is None or np.isscalar(value) or isinstance(value, tables)
+
+
+def _check_outside_record(record: Any) -> None:
+    """Only fields are saved, so any other state would be lost in silence."""
+    cls = type(record)
+    for name in getattr(record, "__dict__", {}).keys() - field_types(cls).keys():
+        if not isinstance(getattr(cls, name, None), cached_property):
+            raise EnsembleFormulaError(
+                f"{cls.__name__}.{name} is not a field, so the file would lack it. Declare it in "
+                "the class with its type, under @record, or pickle the model."
+            )
