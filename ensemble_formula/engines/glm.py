@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,8 @@ from .linear import RANK_TOLERANCE, Solution, least_squares
 # On the scale of the linear predictor, separated rows move by 0.05 to 1 at each step.
 _SEPARATING_STEP = 0.01
 _STEP_NOISE = 1e-3
+_NEGLIGIBLE = 1e-10  # as a probability or a rate
+_SMALL_UNIT = 1e-3  # of the deviance: below this, R's stopping rule is met before the fit is
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +46,21 @@ class Problem:
 
     def starting_predictor(self) -> Floats:
         sizes = self.weights if self.trials is None else self.trials
-        return self.family.starting_predictor(self.y, sizes)
+        with np.errstate(all="ignore"):
+            return self.family.starting_predictor(self.y, sizes)
+
+    @cached_property
+    def deviance_floor(self) -> float:
+        """What is added to the deviance before its relative change is judged.
+
+        R's 0.1 ends the iterations at once where tiny weights or responses make every deviance
+        tiny. There, the floor follows the unit of the deviance.
+        """
+        total = self.weights.sum()
+        with np.errstate(all="ignore"):
+            typical = np.array([self.weights @ np.abs(self.y) / total])
+            unit = float((total * typical**2 / self.family.variance(typical))[0])
+        return unit / 100 if 0 < unit < _SMALL_UNIT else 0.1
 
     def counted_rows(self) -> Problem:
         """The same problem without its rows of zero weight, whose means need not be valid."""
@@ -102,22 +119,16 @@ class _Point(NamedTuple):
 
 def fit_glm(problem: Problem, start: Floats | None = None) -> Outcome:
     """Iterate from the linear predictor `start`, or from the response, until the deviance rests."""
-    family = problem.family
-    with np.errstate(all="ignore"):
-        if start is None:
-            start = problem.starting_predictor()
-        point = _evaluate(problem, start)
-    if not math.isfinite(point.deviance):
-        raise _no_valid_coefficients(family)
     with blas.threads_for(problem.x.shape):
-        return _iterate(problem, point, None)
+        if start is not None:
+            return _iterate(problem, _first_point(problem, start))
+        outcome = _iterate(problem, _first_point(problem, problem.starting_predictor()))
+        return _recovered(problem, outcome) if _overshot(problem, outcome) else outcome
 
 
 def fit_glm_from(problem: Problem, coefficients: Floats) -> Outcome:
     """Iterate from given coefficients, which a step that leaves the family's range retreats to."""
-    point = _evaluate(problem, problem.x @ coefficients + problem.offset)
-    if not math.isfinite(point.deviance):
-        raise _no_valid_coefficients(problem.family)
+    point = _first_point(problem, problem.x @ coefficients + problem.offset)
     return _iterate(problem, point, coefficients)
 
 
@@ -153,7 +164,41 @@ def diverging_columns(problem: Problem, outcome: Outcome) -> NDArray[np.bool_]:
     return np.abs(step) * np.abs(problem.x).max(axis=0) > 10 * slack
 
 
-def _iterate(problem: Problem, point: _Point, previous: Floats | None) -> Outcome:
+def _overshot(problem: Problem, outcome: Outcome) -> bool:
+    """Whether the steps ran away: the fit calls a response impossible that did occur."""
+    if not problem.family.has_unreachable_means:
+        return False
+    y, mu = problem.y, outcome.mu
+    impossible = (mu < _NEGLIGIBLE) & (y > 0)
+    if problem.family.distribution == "binomial":
+        impossible |= (mu > 1 - _NEGLIGIBLE) & (y < 1)
+    return bool(impossible.any())
+
+
+def _recovered(problem: Problem, outcome: Outcome) -> Outcome:
+    """Fit again by steps that only lower the deviance, and keep the better of the two fits.
+
+    Large weights put R's start so near 0 and 1 that it never recovers. This start ignores them.
+    """
+    start = problem.family.starting_predictor(problem.y, np.ones(len(problem.y)))
+    try:
+        again = _iterate(problem, _first_point(problem, start), descend=True)
+    except EnsembleFormulaError:
+        return outcome
+    return again if again.deviance < 0.999 * outcome.deviance else outcome
+
+
+def _first_point(problem: Problem, eta: Floats) -> _Point:
+    point = _evaluate(problem, eta)
+    if not math.isfinite(point.deviance):
+        raise _no_valid_coefficients(problem.family)
+    return point
+
+
+def _iterate(
+    problem: Problem, point: _Point, previous: Floats | None = None, *, descend: bool = False
+) -> Outcome:
+    """A step is halved while its means are invalid or, with `descend`, the deviance rises."""
     iterations, converged, at_boundary = 0, False, False
     while iterations < problem.maxit and not converged:
         iterations += 1
@@ -161,13 +206,17 @@ def _iterate(problem: Problem, point: _Point, previous: Floats | None) -> Outcom
         coefficients = np.where(solution.kept, solution.coefficients, 0.0)
         reached = _evaluate(problem, problem.x @ coefficients + problem.offset)
         halvings = 0
-        while not math.isfinite(reached.deviance):
+        may_rise = previous is None or not descend
+        ceiling = math.inf if may_rise else point.deviance * (1 + problem.epsilon)
+        while not reached.deviance < ceiling:
             if previous is None or halvings == problem.maxit:
                 raise _no_valid_coefficients(problem.family)
-            halvings, at_boundary = halvings + 1, True
+            halvings, at_boundary = halvings + 1, at_boundary or not math.isfinite(reached.deviance)
             coefficients = (coefficients + previous) / 2
             reached = _evaluate(problem, problem.x @ coefficients + problem.offset)
-        change = abs(reached.deviance - point.deviance) / (abs(reached.deviance) + 0.1)
+        change = abs(reached.deviance - point.deviance) / (
+            abs(reached.deviance) + problem.deviance_floor
+        )
         converged = change < problem.epsilon
         point, before, previous = reached, previous, coefficients
     solution = replace(solution, coefficients=np.where(solution.kept, coefficients, np.nan))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -14,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..arrays import Floats
 from ..checks import check_flag, check_share
-from ..errors import EnsembleFormulaError, EnsembleFormulaWarning, did_you_mean
+from ..errors import EnsembleFormulaError, did_you_mean, warn
 from ..render.numbers import format_numbers
 from ..render.summary import Table
 from ..render.tables import coefficient_block, named_cells_block
@@ -206,11 +205,9 @@ class CoefficientTable(ABC):
             columns["conf_low"], columns["conf_high"] = limits.T
         if check_flag("exponentiate", exponentiate):
             if not self._on_log_scale:
-                warnings.warn(
+                warn(
                     "This model has no log or logit link, so its exponentiated coefficients are "
-                    "not ratios of odds, risks or means. Leave exponentiate=True out.",
-                    EnsembleFormulaWarning,
-                    stacklevel=3,
+                    "not ratios of odds, risks or means. Leave exponentiate=True out."
                 )
             with np.errstate(over="ignore"):
                 for name in columns.keys() & {"estimate", "conf_low", "conf_high"}:

@@ -59,7 +59,7 @@ def test_a_resample_may_lack_a_level(spec, absent):
     spec = spec.replace(formula="hp ~ wt + factor(gear)")
     fit = spec.fit_training(spec.prepare(CARS).take(np.flatnonzero(CARS.gear != absent)))
     assert fit.coef().isna().tolist() == [False, False, False, True]
-    estimates, seen = fit.estimates(CARS), CARS[CARS.gear != absent]
+    estimates, seen = fit.estimate(spec.prepare(CARS).frame), CARS[CARS.gear != absent]
     assert np.isfinite(estimates).all()
     assert_allclose(estimates[seen.index], spec.fit(seen).estimates(seen))
 
@@ -74,7 +74,8 @@ def test_a_prediction_for_an_empty_cell_is_flagged():
 def test_intervals_keep_one_row_per_input_row():
     new = pd.DataFrame({"wt": [2, None, 3], "qsec": [17, 18, None]}, index=[7, 7, 1])
     for fit in ef.lm("mpg ~ wt + offset(qsec)", CARS), ef.glm("mpg ~ wt + offset(qsec)", CARS):
-        limits = fit.predict(new, interval="confidence")
+        with pytest.warns(ef.EnsembleFormulaWarning, match="missing"):
+            limits = fit.predict(new, interval="confidence")
         assert limits.index.tolist() == [7, 7, 1]
         assert limits.isna().all(axis=1).tolist() == [False, True, True]
         assert limits["fit"].iloc[0] == pytest.approx(fit.coef() @ [1, 2] + 17)
@@ -87,8 +88,10 @@ def test_weights_set_the_width_of_prediction_intervals():
     assert_allclose(fit.predict(CARS, interval="prediction", weights="1 / disp"), own.iloc[:, :3])
     spread = np.sqrt(own.se_fit**2 + fit.sigma**2 * CARS.disp)
     assert_allclose(own.upr - own.fit, 2.0422724563 * spread)
+    assert_allclose(fit.predict(CARS, interval="prediction"), own.iloc[:, :3])
     with pytest.warns(ef.EnsembleFormulaWarning, match="weight 1"):
-        fit.predict(CARS, interval="prediction")
+        unweighted = fit.predict(CARS[["wt"]], interval="prediction")
+    assert_frame_equal(unweighted, fit.predict(CARS, interval="prediction", weights=1))
 
 
 def test_glm_intervals_stay_in_the_range_of_the_response():

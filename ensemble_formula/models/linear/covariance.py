@@ -86,6 +86,11 @@ def _clusterings(
                 f"{name} is missing in {(codes < 0).sum()} of the model's rows, which therefore "
                 "have no cluster. Fill it in, or leave those rows out with subset=."
             )
+        if labels.dtype.kind == "f" and labels.abs().max() >= 2**53:
+            raise EnsembleFormulaError(
+                f"{name} holds decimal numbers too long to keep every digit, so different ids may "
+                'have merged. Read the table with read_table, or the column with dtype="str".'
+            )
         if codes.max() < 1:
             raise EnsembleFormulaError(f"{name} has one value only; clustering needs two or more.")
         return codes

@@ -2,12 +2,12 @@
 
 import re
 
-from ...checks import check_choice
+from ...checks import check_arguments, check_choice
 from ...engines.glm_families import FAMILY_LINKS, QUASI_VARIANCES, Family
 from ...errors import EnsembleFormulaError
 
-# R's spellings: binomial(), binomial("probit"), binomial(link = probit), quasi(log, "mu").
-_FAMILY_CALL = re.compile(r"([\w.]+)\((?:(?:link=)?([\w/^]+))?(?:,?(?:variance=|,)(.+))?\)")
+# R's spellings: binomial(), binomial("probit"), quasi(link = log, variance = "mu(1-mu)").
+_FAMILY_CALL = re.compile(r"([\w.]+)\((.*)\)")
 _SPELLINGS = {"gamma": "Gamma", "inverse_gaussian": "inverse.gaussian"}
 # What other packages call a family, and what serves here. The nearest spelling would mislead.
 _ELSEWHERE = {
@@ -33,8 +33,10 @@ def read_family(family: object, link: object, variance: object) -> Family:
     if isinstance(family, str):
         _refuse_absent(family.partition("(")[0].strip())
         if call := _FAMILY_CALL.fullmatch(re.sub(r"""[ "']""", "", family)):
-            link = _given_once(family, "link", call[2], link)
-            family, variance = call[1], _given_once(family, "variance", call[3], variance)
+            inside = _call_arguments(call[1], call[2])
+            link = _given_once(family, "link", inside.get("link"), link)
+            variance = _given_once(family, "variance", inside.get("variance"), variance)
+            family = call[1]
         family = _SPELLINGS.get(family, family)
     name = check_choice("family", family, FAMILY_LINKS)
     links = FAMILY_LINKS[name]
@@ -51,6 +53,14 @@ def _refuse_absent(name: str) -> None:
         for pattern, remedy in _ELSEWHERE.items():
             if re.fullmatch(pattern, name.rpartition("::")[2].lower()):
                 raise EnsembleFormulaError(f"glm has no {name} family. {remedy}")
+
+
+def _call_arguments(name: str, text: str) -> dict[str, str]:
+    options, parts = ("link", "variance"), [part for part in text.split(",") if part]
+    named = dict(part.split("=", 1) for part in parts if "=" in part)
+    check_arguments(name, named, options)
+    free = [option for option in options if option not in named]
+    return named | dict(zip(free, (part for part in parts if "=" not in part), strict=False))
 
 
 def _given_once(family: str, option: str, inside: str | None, beside: object) -> object:

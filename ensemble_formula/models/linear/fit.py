@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,10 +15,11 @@ from numpy.typing import NDArray
 from ...arrays import Floats
 from ...checks import check_choice
 from ...engines.linear import Solution
-from ...errors import EnsembleFormulaError, EnsembleFormulaWarning
+from ...errors import EnsembleFormulaError, warn
 from ...formula import Frame
 from ...render.summary import Summary
 from ..coefficients import Vcov
+from ..level_averaging import mixed_predictions, unseen_factors
 from ..records import record
 from ..regression import RegressionFit
 from ..training import Training
@@ -325,14 +325,12 @@ class LinearFit(RegressionFit):
         """The linear predictor, with a warning for rows where aliasing makes it arbitrary."""
         if self.rank < len(self.solution.coefficients):
             known = np.concatenate([self.solution.estimable(x) for x in _matrix_blocks(frame)])
-            if len(unknown := frame.rows[~known]):
+            if len(unknown := np.unique(frame.rows[~known])):
                 aliased = pd.Index(self.coefficient_names)[~self.solution.kept][:3]
-                warnings.warn(
+                warn(
                     f"The training data do not determine {len(unknown)} of these predictions, "
                     f"first for row {frame.table.index[unknown[0]]}. They take the aliased "
-                    f"coefficients ({', '.join(aliased)}) as 0; drop the terms that hold them.",
-                    EnsembleFormulaWarning,
-                    stacklevel=5,
+                    f"coefficients ({', '.join(aliased)}) as 0; drop the terms that hold them."
                 )
         return self._linear_predictor(frame)
 
@@ -352,7 +350,12 @@ class LinearFit(RegressionFit):
         return self.align(pd.Series(values), training.frame, training)
 
     def _added_columns(self, frame: Frame) -> pd.DataFrame:
-        added = {".fitted": self._checked_predictor(frame)}
+        def linear(rows: Frame) -> pd.Series:
+            return pd.Series(self._checked_predictor(rows))
+
+        unseen = unseen_factors(frame)
+        fitted = mixed_predictions(self, frame, linear, 0.95, None) if unseen else linear(frame)
+        added = {".fitted": fitted.to_numpy()}
         if self.training is not None and self.is_training(frame):
             rows = self._influence(self.training)
             added |= {

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Any
@@ -18,7 +17,7 @@ from ...engines import blas
 from ...engines.glm import Outcome, Problem, diverging_columns, fit_glm, fit_glm_from, null_deviance
 from ...engines.glm_families import FAMILY_LINKS, Family
 from ...engines.glm_profile import profile_interval
-from ...errors import EnsembleFormulaError, EnsembleFormulaWarning
+from ...errors import EnsembleFormulaError, warn
 from ...formula import Formula, Frame
 from ...render.numbers import format_number, format_numbers, significant
 from ...render.summary import Summary
@@ -103,7 +102,7 @@ class Glm(RegressionSpec):
         """Fit the model to a table, with a warning for each thing that went wrong."""
         fit = self.fit_training(self.prepare(data))
         for note in fit.notes:
-            warnings.warn(note, EnsembleFormulaWarning, stacklevel=4)
+            warn(note)
         return fit
 
     def fit_training(self, training: Training) -> GlmFit:

@@ -65,13 +65,15 @@ def response_and_weights(training: Training, family: Family) -> tuple[Floats, Fl
 
 def fractional_counts(training: Training, family: Family) -> bool:
     """Whether a family that counts was given fractions."""
-    y = training.response
+    weights = training.weights_or_ones
+    y = training.response[weights > 0]
     if family.name == "binomial":
-        return not is_whole(y if y.ndim > 1 else y * training.weights_or_ones)
+        return not is_whole(y if y.ndim > 1 else y * weights[weights > 0])
     return family.name == "poisson" and not is_whole(y)
 
 
 def _refuse(training: Training, bad: NDArray[np.bool_], wanted: str) -> None:
+    bad = bad & (training.weights_or_ones > 0)
     if bad.any():
         frame, first = training.frame, bad.argmax()
         raise EnsembleFormulaError(
