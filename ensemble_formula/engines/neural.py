@@ -33,11 +33,12 @@ class Networks:
     baseline: Floats
     # The mean squared error of the last batches.
     noise: float
+    count: int = 4
 
     def scores(self, x: Floats) -> Floats:
         """Shape (rows, outputs): estimates, or log odds."""
         hidden = np.maximum(x @ self.inner[:-1] + self.inner[-1], 0)
-        return hidden @ self.outer.T / _NETWORKS + self.baseline
+        return hidden @ self.outer.T / self.count + self.baseline
 
 
 def train(x: Floats, targets: Floats, weights: Floats, steps: int, seed: int) -> Networks:
@@ -61,21 +62,19 @@ def train(x: Floats, targets: Floats, weights: Floats, steps: int, seed: int) ->
         batches = generator.integers(len(x), size=shape)
         data = inputs, targets, weights, baseline
         noise = _compiled()(*data, batches, inner, outer, start, steps, decay, noise)
-    return Networks(inner[0].copy(), outer[0].copy(), baseline, float(noise))
+    return Networks(inner[0].copy(), outer[0].copy(), baseline, float(noise), _NETWORKS)
 
 
 @cache
 def _compiled() -> Callable[..., Any]:
-    from numba import njit
     from numba.extending import register_jitable
+
+    from .kernel_cache import compiled
 
     options: dict[str, Any] = {"fastmath": True, "error_model": "numpy"}
     register_jitable(**options)(_errors)
     register_jitable(**options)(_adam)
-    try:
-        return njit(nogil=True, cache=True, **options)(_descend)
-    except RuntimeError:  # No folder can be written to.
-        return njit(nogil=True, **options)(_descend)
+    return compiled(_descend, nogil=True, **options)
 
 
 def _descend(

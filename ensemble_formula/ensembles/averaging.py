@@ -6,7 +6,6 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any, ClassVar
 
-import numpy as np
 import pandas as pd
 
 from ..checks import known_arguments
@@ -16,13 +15,16 @@ from ..models.fit import Fit
 from ..models.records import record
 from ..models.spec import Spec, brief
 from ..models.training import RowValues, Sample, Training
-from .combined import EnsembleFit, choose_combiner, shared_estimates
+from .combined import EnsembleFit, choose_combiner, estimates_of_all
 from .combiners import Method
-from .folds import group_codes
+from .copies import note_on_copies
+from .extrapolation import NEAR
+from .folds import units_of_scoring
 from .held_out import complete_rows, known_responses
 from .members import check_same_response, joint_design, named
 from .methods import Combining
 from .overlap import was_fitted_to
+from .preparing import without_idle_rows
 
 
 @record
@@ -71,10 +73,9 @@ class Average(Combining):
         return training
 
     def fit_training(self, training: Training) -> EnsembleFit:
-        frame, known = training.frame, dict[int, Any]()
-        table = frame.table.iloc[frame.rows]
-        predictions = np.array([shared_estimates(m, table, known) for m in self.members.values()])
-        groups = group_codes(self.groups, frame, self.functions)
+        frame = training.frame
+        predictions = estimates_of_all(self.members, frame.table.iloc[frame.rows])
+        groups = units_of_scoring(self.groups, frame, self.functions)
         held_out = complete_rows(predictions, training, groups)
         return EnsembleFit(
             spec=self,
@@ -83,6 +84,8 @@ class Average(Combining):
             combiner=choose_combiner(self, self.members, held_out, training),
             predictions=predictions,
             groups=groups,
+            ordinary_reach=NEAR,
+            notes=(note_on_copies(groups),) if groups is not None and self.groups is None else (),
         )
 
     def call(self) -> str:
@@ -117,7 +120,8 @@ class Average(Combining):
         if training is None or not all(name in training.frame.table for name in design.columns):
             return None
         frame = design.evaluate(training.frame.table, response=True, predictors=False)
-        return Training(frame.take(training.frame.rows), dropped=training.dropped)
+        rows = without_idle_rows(training).frame.rows
+        return Training(frame.take(rows), dropped=training.dropped)
 
     def _unassessed(self, training: Training | None) -> EnsembleFit:
         nobs = next(iter(self.members.values())).nobs
@@ -129,14 +133,15 @@ class Average(Combining):
         )
 
     def _member_that_saw(self, table: pd.DataFrame) -> str | None:
-        return next((name for name, each in self.members.items() if _saw(each, table)), None)
+        return next((name for name, each in self.members.items() if has_seen(each, table)), None)
 
 
-def _saw(model: Fit, table: pd.DataFrame) -> bool:
+def has_seen(model: Fit, table: pd.DataFrame) -> bool:
+    """Whether the model, or a member at any depth, learned from rows of `table`."""
     if not (isinstance(model, EnsembleFit) and model.own_members is None):
         return was_fitted_to(model, table)
     learned = model.spec.learns and was_fitted_to(model, table)
-    return learned or any(_saw(member, table) for member in model.members.values())
+    return learned or any(has_seen(member, table) for member in model.members.values())
 
 
 def _described(value: object, bare: bool) -> str:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,12 +17,14 @@ from ..checks import check_choice
 from ..errors import EnsembleFormulaError
 from ..formula import Design, Frame, as_table
 from ..models.fit import Fit
+from ..models.new_rows import new_rows
 from ..models.records import only_if, per_row, record
 from ..models.training import Training
 from ..render.summary import Summary
 from . import assessment, information, leakage
 from .assessment import Assessment
 from .combiners import Combiner, Weighted
+from .extrapolation import Guard, rows_outside
 from .folds import Folds, random_folds
 from .held_out import HeldOut, as_columns, complete_rows
 from .importance import sensitivity
@@ -33,8 +36,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _FOLDS_FOR_COMBINER = 10
-# Importance takes time that grows with the square of the columns.
-_MOST_COLUMNS_TO_KEEP_IMPORTANCE = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +63,14 @@ class EnsembleFit(Fit):
     own_members: dict[str, Fit] | None = None
     # How the held-out predictions were made.
     scheme: str = ""
+    # What was done about copies, gaps and the like, for the summary.
+    notes: tuple[str, ...] = ()
+    # For the members whose inputs are held in range.
+    guards: dict[str, Guard] = field(default_factory=dict)
+    # Further than this beyond a training range, in its widths, a row gets the widest interval.
+    ordinary_reach: float | None = None
+    # The least and the most that can be predicted.
+    bounds: tuple[float, float] | None = None
     seed: int | None = None
     findings: Findings | None = None
     # Held-out predictions, shape (members, training rows[, classes]).
@@ -103,6 +112,10 @@ class EnsembleFit(Fit):
 
     def estimate(self, frame: Frame) -> Floats:
         return shared_estimates(self, frame.table.iloc[frame.rows], {})
+
+    def bounded(self, estimates: Floats) -> Floats:
+        """Held within the values that the response can take."""
+        return estimates if self.bounds is None else np.clip(estimates, *self.bounds)
 
     def usable_rows(self, data: Any) -> Frame:
         """Every row: each member that is asked decides what it can predict."""
@@ -155,7 +168,7 @@ class EnsembleFit(Fit):
         """
         kept = None if self.findings is None else self.findings.importance
         if data is not None:
-            kept = self._importance_on(self.design.evaluate(data))
+            kept = self._importance_on(self.design.evaluate(data, unseen={}))
         values = self._importance if kept is None else kept
         series = pd.Series(values, list(self.design.columns), dtype=float, name="importance")
         return series.sort_values(ascending=False, kind="stable")
@@ -209,16 +222,15 @@ class EnsembleFit(Fit):
         """A copy that can report on itself once its rows are dropped."""
         if self.training is None:
             return self
-        narrow = len(self.design.columns) <= _MOST_COLUMNS_TO_KEEP_IMPORTANCE
-        importance = self._importance if narrow else None
-        return replace(self, findings=Findings(self.assessment, self._weight_limits, importance))
+        findings = Findings(self.assessment, self._weight_limits, self._importance)
+        return replace(self, findings=findings)
 
     @cached_property
     def assessment(self) -> Assessment | None:
         """The held-out errors of members and ensemble; None if there were no held-out rows."""
         if self.predictions is None:
             return None if self.findings is None else self.findings.assessment
-        return assessment.assess(self._held_out, self._cross_validated)
+        return assessment.assess(self._held_out, self.bounded(self._cross_validated))
 
     @cached_property
     def _held_out(self) -> HeldOut:
@@ -271,7 +283,19 @@ class EnsembleFit(Fit):
         return self._importance_on(self._own_frame("data"))
 
     def _importance_on(self, frame: Frame) -> Floats:
-        return sensitivity(self.estimates, frame.table.iloc[frame.rows], list(self.design.columns))
+        table = frame.table.iloc[frame.rows]
+        # Shuffled columns make combinations of levels that no row had.
+        with new_rows("average", quiet=True):
+            return sensitivity(self.estimates, table, list(self.design.columns))
+
+    def _asked(self) -> list[Fit]:
+        """The models that read new rows, at any depth."""
+        used = compress(self.members.values(), self.combiner.used)
+        return [
+            model
+            for member in used
+            for model in (member._asked() if isinstance(member, EnsembleFit) else [member])
+        ]
 
     def _assessed(self) -> Assessment:
         if self.assessment is None:
@@ -293,7 +317,7 @@ class EnsembleFit(Fit):
         if self.predictions is None:
             return self.estimate(frame)
         table = frame.table.iloc[frame.rows] if self.spec.stacks else None
-        return self.combiner.combine(self.predictions[self.combiner.used], table)
+        return self.bounded(self.combiner.combine(self.predictions[self.combiner.used], table))
 
     def _interval_kinds(self) -> tuple[str, ...]:
         return ("prediction",) if self.classes is None else ()
@@ -305,7 +329,12 @@ class EnsembleFit(Fit):
         assert calibration is not None
         fit = self._predict(frame, kind).to_numpy()
         margins = calibration.margins(fit, level)
-        return pd.DataFrame({"fit": fit, "lwr": fit - margins, "upr": fit + margins})
+        if self.ordinary_reach is not None:
+            table = frame.table.iloc[frame.rows]
+            far = rows_outside(self._asked(), table, self.ordinary_reach)
+            margins[far] = calibration.margins(calibration.predictions, level).max()
+        lower, upper = self.bounded(fit - margins), self.bounded(fit + margins)
+        return pd.DataFrame({"fit": fit, "lwr": lower, "upr": upper})
 
     def _statistics(self) -> dict[str, Any]:
         method = self.spec.method if isinstance(self.spec.method, str) else "supplied"
@@ -349,11 +378,23 @@ def choose_combiner(
 
 def shared_estimates(model: Fit, table: pd.DataFrame, known: dict[int, Floats]) -> Floats:
     """`model.estimates(table)`, asking each distinct member, at any depth, only once."""
-    if id(model) not in known:
-        if isinstance(model, EnsembleFit):
-            pairs = zip(model.members.values(), model.combiner.used, strict=True)
-            parts = [shared_estimates(member, table, known) for member, used in pairs if used]
-            known[id(model)] = model.combiner.combine(np.array(parts), table)
-        else:
-            known[id(model)] = model.estimates(table)
-    return known[id(model)]
+    if id(model) in known:
+        return known[id(model)]
+    if not isinstance(model, EnsembleFit):
+        return known.setdefault(id(model), model.estimates(table))
+    with new_rows(quiet=True):
+        parts = [
+            model.guards[name].estimates(member, table)
+            if name in model.guards
+            else shared_estimates(member, table, known)
+            for name, member in compress(model.members.items(), model.combiner.used)
+        ]
+        combined = model.combiner.combine(np.array(parts), table)
+    return known.setdefault(id(model), model.bounded(combined))
+
+
+def estimates_of_all(models: Mapping[str, Fit], table: pd.DataFrame) -> Floats:
+    """Shape (models, rows[, classes]), with one warning for them all."""
+    known: dict[int, Floats] = {}
+    with new_rows(quiet=True):
+        return np.array([shared_estimates(model, table, known) for model in models.values()])

@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
-from ..arrays import Floats
 from ..checks import check_flag, known_arguments
-from ..errors import EnsembleFormulaError
+from ..errors import EnsembleFormulaError, warn
 from ..formula import as_table
 from ..models.fit import Fit
 from ..models.training import RowValues
 from .assessment import gap
-from .combined import shared_estimates
-from .folds import group_codes
+from .averaging import has_seen
+from .combined import estimates_of_all
+from .folds import units_of_scoring
 from .held_out import HeldOut, complete_rows, known_responses
-from .members import check_same_response, named
+from .members import check_same_response, joint_design, named
 from .metrics import all_metrics
 
 if TYPE_CHECKING:
@@ -43,7 +43,13 @@ def compare(
     flat    2.0         1.5
     """
     fits = named(models, "models")
-    scored = _predictions(fits, data, weights, groups)
+    scored, scored_rows = _predictions(fits, data, weights, groups)
+    if seen := [name for name, fit in fits.items() if has_seen(fit, scored_rows)]:
+        warn(
+            f"data holds training rows of {', '.join(seen)}, so these errors are too small, and "
+            "most of all for a model that overfits. Pass held-out rows (see split), or use "
+            "cross_validate."
+        )
     outcomes = scored.outcomes
     scores = [outcomes.score(each) for each in scored.estimates]
     best = min(scores, key=lambda score: score[0])
@@ -72,22 +78,25 @@ def plot_predictions(models: Any, data: Any, smooth: bool = False) -> Figure:
     from ..models.plots import prediction_plot
 
     smooth, fits = check_flag("smooth", smooth), named(models, "models")
-    scored = _predictions(fits, data)
+    scored, _ = _predictions(fits, data)
     estimates = dict(zip(fits, scored.estimates, strict=True))
     return prediction_plot(next(iter(fits.values())), scored.outcomes.response, estimates, smooth)
 
 
 def _predictions(
     fits: dict[str, Fit], data: Any, weights: RowValues = None, groups: RowValues = None
-) -> HeldOut:
+) -> tuple[HeldOut, pd.DataFrame]:
+    """The estimates, and the rows of the table that have a response."""
     check_same_response({name: fit.design for name, fit in fits.items()})
     rows = known_responses(next(iter(fits.values())).design, as_table(data), weights)
-    table, known = rows.frame.table.iloc[rows.frame.rows], dict[int, Floats]()
-    estimates = np.array([shared_estimates(fit, table, known) for fit in fits.values()])
-    scored = complete_rows(estimates, rows, group_codes(groups, rows.frame))
+    table = rows.frame.table.iloc[rows.frame.rows]
+    estimates = estimates_of_all(fits, table)
+    # Rows are copies only if no model can tell them apart.
+    joint = replace(rows.frame, design=joint_design(rows.frame.design, fits))
+    scored = complete_rows(estimates, rows, units_of_scoring(groups, joint))
     if not len(scored):
         raise EnsembleFormulaError(
             "No row has a prediction from every model. Fill in the missing predictors, or compare "
             "fewer models."
         )
-    return scored
+    return scored, table

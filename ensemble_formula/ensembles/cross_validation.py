@@ -9,16 +9,18 @@ import pandas as pd
 
 from .. import rng
 from ..checks import known_arguments
-from ..errors import EnsembleFormulaError
+from ..errors import EnsembleFormulaError, shown
 from ..formula import as_table
 from ..models.fit import Fit
 from ..models.spec import Spec
 from ..models.training import RowValues, columns_named
+from .copies import find_copies
 from .ensemble import Ensemble
 from .folds import group_codes, make_folds
 from .held_out import complete_rows
 from .members import Candidate, check_same_response, out_of_fold
 from .metrics import all_metrics
+from .preparing import counted_rows, prepare_on
 
 
 @known_arguments
@@ -45,7 +47,7 @@ def cross_validate(
     spec = spec.spec if isinstance(spec, Fit) else spec
     if not isinstance(spec, Spec):
         raise EnsembleFormulaError(
-            f'cross_validate takes a spec such as Lm("y ~ x"), not a {type(spec).__name__}.'
+            f'cross_validate takes a spec such as Lm("y ~ x"), not {shown(spec)}.'
         )
     if isinstance(spec, Ensemble):
         # Rows that are not independent for the outer folds are not so for the inner ones.
@@ -54,13 +56,16 @@ def cross_validate(
         if spec.groups is None and spec.time is None and isinstance(spec.folds, int):
             spec = spec.replace(groups=groups, time=time)
     table, stream = as_table(data), rng.stream(seed)
-    training = spec.prepare(table, columns_named(table, groups, folds))
+    training = prepare_on(
+        spec, table, counted_rows(spec, table), columns_named(table, groups, folds)
+    )
     check_same_response({"The model": training.frame.design})
     codes = group_codes(groups, training.frame, spec.functions)
-    made = make_folds(training, folds, codes, time, stream, spec.functions)
+    copies = find_copies(training.frame)
+    made = make_folds(training, folds, codes, time, stream, spec.functions, copies)
     candidate = Candidate("The model", spec.seeded(stream), training, np.arange(len(training)))
     estimates = out_of_fold(candidate, made, num_threads, "Cross-validating")
-    scored = complete_rows(estimates[None], training, codes)
+    scored = complete_rows(estimates[None], training, copies if codes is None else codes)
     outcomes, (estimates,) = scored.outcomes, scored.estimates
     uncertainty = {
         "std_error": outcomes.standard_error(outcomes.score(estimates)[1]),

@@ -10,7 +10,6 @@ from ..models.linear.lm import Lm
 from ..models.ranger import Ranger
 from ..models.spec import Spec
 from ..models.training import Training
-from .filled import Filled
 from .smooth_members import Additive, LinearTrees, Neural, Ridged, tree_sizes
 
 _MOST_COLUMNS_FOR_LM = 500
@@ -28,7 +27,7 @@ def default_members(training: Training) -> dict[str, Spec]:
     elif not _suits_lm(training):
         members["ridge"] = Ridged()
     else:
-        members["lm"] = Filled(learner=Lm()) if training.frame.missing().any() else Lm()
+        members["lm"] = Lm()
     if not design.features:
         return members
     share = _MOST_ROWS_PER_TREE / rows

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
-from dataclasses import replace
+import math
+from collections.abc import Collection, Iterator, Mapping
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from .. import rng
-from ..arrays import Floats, Mask
+from ..arrays import Mask, Positions
 from ..checks import check_choice, check_count
-from ..errors import EnsembleFormulaError
-from ..formula import Formula
+from ..errors import EnsembleFormulaError, warn
+from ..formula import Design, Formula, as_table
 from ..models.fit import Fit
 from ..models.ranger import Ranger
 from ..models.records import record
@@ -24,15 +24,22 @@ from ..parallel import thread_count
 from .averaging import Average
 from .combined import EnsembleFit, choose_combiner
 from .combiners import Method
+from .copies import find_copies, note_on_copies
 from .default_members import default_members
-from .folds import Folds, group_codes, make_folds
+from .extrapolation import FAR, NEAR
+from .folds import group_codes, make_folds
 from .held_out import complete_rows
-from .members import Candidate, blaming, check_same_response, empty_estimates, named
+from .learners import RepeatedSpec
+from .member_fitting import FittedMembers, fit_members
+from .members import Candidate, blaming, check_same_response, for_classes, named
 from .methods import Combining
-from .running import run_fits
-
-# With fewer trees, too many rows are never out of bag or rest on a handful of trees.
-_FEWEST_TREES_OUT_OF_BAG = 15
+from .preparing import (
+    counted_rows,
+    matching_rows,
+    prepare_without_identifiers,
+    relative_weights,
+    without_idle_rows,
+)
 
 
 @record
@@ -74,7 +81,10 @@ class Ensemble(Combining):
         return {"class_response": self.family == "binomial"}
 
     def columns_left_out(self, table: pd.DataFrame) -> tuple[str, ...]:
-        return columns_named(table, self.weights, self.groups, self.folds)
+        # A member's column of weights is no predictor for the others either.
+        weights = [member.weights for member in (self.members or {}).values()]
+        plain = [each for each in weights if isinstance(each, str) and each in table]
+        return columns_named(table, self.weights, self.groups, self.folds, *plain)
 
     def options(self) -> dict[str, Any]:
         options = super().options()
@@ -82,33 +92,73 @@ class Ensemble(Combining):
             options["members"] = _Names(self.members)
         return options
 
+    def prepare(self, data: Any, exclude: Collection[str] = (), **options: Any) -> Training:
+        training, left_out = self._prepare(as_table(data), exclude, **options)
+        if left_out and not options.get("quiet"):
+            warn(_note_on_identifiers(left_out))
+        return training
+
     def fit(self, data: Any) -> EnsembleFit:
-        return self.fit_training(self.prepare(data))
+        return self._fit(*self._prepare(as_table(data), ()), warns=True)
 
     def fit_training(self, training: Training) -> EnsembleFit:
+        return self._fit(without_idle_rows(training), [], warns=False)
+
+    def _prepare(
+        self, table: pd.DataFrame, exclude: Collection[str], **options: Any
+    ) -> tuple[Training, list[str]]:
+        rows = counted_rows(self, table)
+        return prepare_without_identifiers(
+            self, table, rows, exclude, prepare=Spec.prepare, **options
+        )
+
+    def _fit(self, training: Training, identifiers: list[str], warns: bool) -> EnsembleFit:
         self._check_response(training)
         seed = rng.draw_seed() if self.seed is None else self.seed
         stream = rng.Stream(seed)
         groups = group_codes(self.groups, training.frame, self.functions)
-        folds = make_folds(training, self.folds, groups, self.time, stream, self.functions)
-        candidates = self._candidates(training, stream)
-        members, predictions, from_bags = _fit_members(
-            candidates, training, folds, self.num_threads
-        )
-        held_out = complete_rows(predictions, training, groups)
-        bags = f"; out of bag for {', '.join(from_bags)}" if from_bags else ""
+        copies = find_copies(training.frame)
+        folds = make_folds(training, self.folds, groups, self.time, stream, self.functions, copies)
+        if self.members is None:
+            candidates = self._default_candidates(training, stream)
+            # Of the defaults, least squares alone does not hold its own inputs in range.
+            reaches = {name: FAR for name, each in candidates.items() if each.imputes}
+        else:
+            candidates, also = self._given_candidates(training, stream)
+            reaches, identifiers = dict.fromkeys(candidates, math.inf), identifiers + also
+        if identifiers and warns:
+            warn(_note_on_identifiers(identifiers))
+        fitted = fit_members(candidates, training, folds, reaches, self.num_threads)
+        units = copies if groups is None else groups
+        held_out = complete_rows(fitted.predictions, training, units)
+        bags = f"; out of bag for {', '.join(fitted.out_of_bag)}" if fitted.out_of_bag else ""
+        risks = self.family is None and _is_zero_or_one(training)
         return EnsembleFit(
             spec=self,
             sample=training.sample(),
             training=training,
-            combiner=choose_combiner(self, members, held_out, training, seed),
-            own_members=members,
+            combiner=choose_combiner(self, fitted.fits, held_out, training, seed),
+            own_members=fitted.fits,
             scheme=folds.description + bags,
+            notes=tuple(_notes(identifiers, copies, fitted, risks)),
+            guards=fitted.guards,
+            bounds=(0.0, 1.0) if risks else None,
+            ordinary_reach=NEAR,
             seed=seed,
-            predictions=predictions,
-            groups=groups,
+            predictions=fitted.predictions,
+            groups=units,
             folds=folds,
         )
+
+    def _check_training(self, training: Training) -> None:
+        if training.frame.design.has_offset:
+            raise EnsembleFormulaError(
+                "ensemble cannot use offset(). For counts, model the rate and weigh it by the "
+                'exposure, as in ensemble("I(claims / years) ~ .", data, weights="years"), or use '
+                'glm with family="poisson". An offset that adds to the response can be '
+                "subtracted from it."
+            )
+        super()._check_training(training)
 
     def _check_response(self, training: Training) -> None:
         design = training.frame.design
@@ -124,34 +174,71 @@ class Ensemble(Combining):
             )
         self.check_suits(classes=levels is not None)
 
-    def _candidates(self, training: Training, stream: rng.Stream) -> dict[str, Candidate]:
-        frame, design = training.frame, training.frame.design
-        assert design.response is not None
-        classes = design.response.levels is not None
-        options = {"class_response": True} if classes else {}
-        eligible, left_out = self._eligible_rows(frame.table), self._left_out_of_dots(training)
+    def _default_candidates(self, training: Training, stream: rng.Stream) -> dict[str, Candidate]:
+        """These read the ensemble's own frame."""
+        design, places = training.frame.design, np.arange(len(training))
+        relative = training.reweighted(relative_weights(training))
         candidates = {}
-        for name, given in (self.members or default_members(training)).items():
-            label = f"The member {name}"
-            with blaming(label, "to start"):
-                spec = self._as_member(given, design.formula, classes).seeded(stream)
-                if self.members is None:
-                    # The default members read the ensemble's own frame.
-                    rows, places = training, np.arange(len(training))
-                else:
-                    prepared = _prepare_within(spec, frame.table, eligible, left_out, options)
-                    rows, places = _matching_rows(prepared, training)
-            candidates[name] = Candidate(label, spec, rows, places)
-        designs = {name: each.training.frame.design for name, each in candidates.items()}
-        check_same_response({"The ensemble": design} | designs)
+        for name, default in default_members(training).items():
+            spec = self._as_member(default, design).seeded(stream)
+            # Least squares is the same in any unit of weight, and reports in the user's.
+            imputes = _needs_complete_rows(spec)
+            rows = training if imputes else relative
+            candidates[name] = Candidate(f"The member {name}", spec, rows, places, imputes)
         return candidates
 
-    def _as_member(self, spec: Spec, formula: Formula, classes: bool) -> Spec:
+    def _given_candidates(
+        self, training: Training, stream: rng.Stream
+    ) -> tuple[dict[str, Candidate], list[str]]:
+        """With the identifiers that a member's own `.` passed over."""
+        design, candidates, identifiers = training.frame.design, {}, []
+        for name, given in (self.members or {}).items():
+            label = f"The member {name}"
+            with blaming(label, "to start"):
+                spec = self._as_member(given, design).seeded(stream)
+                if given.formula is None:
+                    spec = self._without_own_columns(spec, training)
+                prepared, found = self._prepare_member(spec, training)
+            rows, places = matching_rows(prepared, training)
+            candidates[name] = Candidate(label, spec, rows, places, _needs_complete_rows(spec))
+            identifiers += found
+        designs = {name: each.training.frame.design for name, each in candidates.items()}
+        check_same_response({"The ensemble": design} | designs)
+        return candidates, list(dict.fromkeys(identifiers))
+
+    def _without_own_columns(self, spec: Spec, training: Training) -> Spec:
+        """As when it is fitted alone, `.` passes over the columns that its options read."""
+        table = training.frame.table
+        if self.formula is None or not (own := spec.columns_left_out(table)):
+            return spec
+        design = training.frame.design
+        taken = {*own, *self._left_out_of_dots(training), *design.response_columns}
+        dot = [name for name in table.columns if name not in taken]
+        return spec.replace(formula=Formula.parse(self.formula).with_dot(dot).text)
+
+    def _prepare_member(self, spec: Spec, training: Training) -> tuple[Training, list[str]]:
+        """Learn a member's levels and bases once, from the rows that the ensemble may use."""
+        table, design = training.frame.table, training.frame.design
+        options: dict[str, Any] = {"quiet": spec.formula == design.formula.text}
+        if training.response.dtype.kind != "f":
+            options["class_response"] = True
+        if self.na_action == "learn" and _omits_by_default(spec):
+            options["keep_missing"] = True
+        if (eligible := self._eligible_rows(table)) is not None:
+            own = True if spec.subset is None else row_mask(spec.subset, table, spec.functions)
+            spec = spec.replace(subset=eligible & own)
+        rows, left_out = counted_rows(self, table), self._left_out_of_dots(training)
+        return prepare_without_identifiers(spec, table, rows, left_out, **options)
+
+    def _as_member(self, spec: Spec, design: Design) -> Spec:
         if isinstance(spec, Average):
             return spec
+        assert design.response is not None
+        if classes := design.response.levels is not None:
+            spec = for_classes(spec)
         changes: dict[str, Any] = {}
         if spec.formula is None:
-            changes["formula"] = formula.text
+            changes["formula"] = design.formula.text
         if self.functions:
             changes["functions"] = {**self.functions, **(spec.functions or {})}
         if isinstance(spec, Ranger) and classes and not spec.probability:
@@ -189,89 +276,49 @@ class _Names:
         return self.text
 
 
-def _prepare_within(
-    spec: Spec,
-    table: pd.DataFrame,
-    eligible: Mask | None,
-    left_out: Collection[str],
-    options: dict[str, Any],
-) -> Training:
-    """Learn a member's levels and bases once, from the rows that the ensemble may use."""
-    if eligible is not None:
-        own = True if spec.subset is None else row_mask(spec.subset, table, spec.functions)
-        spec = spec.replace(subset=eligible & own)
-    return spec.prepare(table, left_out, **options)
+def _innermost(spec: Spec) -> Spec:
+    """The model that reads the predictors: in a repeated ensemble, its learner."""
+    return _innermost(spec.full_learner()) if isinstance(spec, RepeatedSpec) else spec
 
 
-def _matching_rows(prepared: Training, ensemble: Training) -> tuple[Training, Any]:
-    """The member's version of the ensemble's rows, and which of those rows it can use."""
-    positions = pd.Index(prepared.frame.rows).get_indexer(ensemble.frame.rows)
-    places = np.flatnonzero(positions >= 0)
-    whole = np.array_equal(positions[places], np.arange(len(prepared)))
-    rows = prepared if whole else prepared.take(positions[places])
-    if ensemble.weights is not None:
-        weights = ensemble.weights[places]
-        # The same weights, named for both the member and the ensemble, count once.
-        if rows.weights is not None and not np.array_equal(rows.weights, weights):
-            weights = weights * rows.weights
-        rows = rows.reweighted(weights)
-    return rows, places
+def _needs_complete_rows(spec: Spec) -> bool:
+    return _innermost(spec).na_action != "learn"
 
 
-def _fit_members(
-    candidates: dict[str, Candidate], training: Training, folds: Folds, threads: int | None
-) -> tuple[dict[str, Fit], Floats, list[str]]:
-    """The members fitted to all the rows, their held-out estimates, and those out of bag."""
-    predictions = empty_estimates(len(candidates), training)
-    into = dict(zip(candidates, predictions, strict=True))
-    fits: dict[str, Fit] = {}
-    from_bags = [name for name, each in candidates.items() if _can_use_bags(each, folds)]
-    for name in from_bags:
-        # A forest keeps every thread busy by itself.
-        candidate = candidates[name]
-        if threads is not None:
-            candidate = replace(candidate, spec=candidate.spec.replace(num_threads=threads))
-        fits[name] = candidate.fit()
-        into[name][candidate.places] = vars(fits[name])["out_of_bag"]
-
-    def run(task: tuple[str, int]) -> Any:
-        name, fold = task
-        candidate = candidates[name]
-        return candidate.predict_fold(*folds.parts(fold), fold) if fold else candidate.fit()
-
-    refitted = [name for name in candidates if name not in from_bags]
-    tasks = [(name, fold) for fold in (*range(1, folds.count + 1), 0) for name in refitted]
-    results = run_fits(run, tasks, threads=threads, label="Cross-validating")
-    for (name, fold), result in zip(tasks, results, strict=True):
-        if fold:
-            into[name][result[0]] = result[1]
-        else:
-            fits[name] = result
-    return {name: fits[name] for name in candidates}, predictions, from_bags
+def _omits_by_default(spec: Spec) -> bool:
+    """Whether it drops rows with gaps for want of anything better, rather than by request."""
+    inner = _innermost(spec)
+    return inner.na_action == type(inner).na_action == "omit"
 
 
-def _can_use_bags(candidate: Candidate, folds: Folds) -> bool:
-    """Whether a forest's out-of-bag predictions are as honest as refitting it on the folds."""
-    spec, training = candidate.spec, candidate.training
-    if not (isinstance(spec, Ranger) and folds.independent and spec.oob_error):
-        return False
-    features = training.frame.design.features
-    # Levels are ordered by the response of all the rows, out of bag or not.
-    if spec.respect_unordered_factors == "order" and any(
-        each.levels is not None and not each.ordered for each in features
-    ):
-        return False
-    share = spec.sample_fraction or (1 if spec.with_replacement else 0.632)
-    if not isinstance(share, float | int):
-        return False
-    # The heaviest row is drawn most often, and must still be left out by enough trees.
-    if training.weights is not None:
-        heaviness = training.weights.max() / training.weights.mean()
-        if heaviness > 1 and not spec.with_replacement:
-            return False
-        share *= heaviness
-    left_out = np.exp(-share) if spec.with_replacement else 1 - share
-    return bool(spec.num_trees * left_out >= _FEWEST_TREES_OUT_OF_BAG)
+def _is_zero_or_one(training: Training) -> bool:
+    response = training.response
+    return response.dtype.kind == "f" and bool(((response == 0) | (response == 1)).all())
+
+
+def _note_on_identifiers(names: list[str]) -> str:
+    return (
+        f"Left out of `.`: {', '.join(dict.fromkeys(names))}. Nearly every row has its own value, "
+        "as with an id, a name or free text, which says nothing of new rows."
+    )
+
+
+def _notes(
+    identifiers: list[str], copies: Positions | None, fitted: FittedMembers, risks: bool
+) -> Iterator[str]:
+    if identifiers:
+        yield _note_on_identifiers(identifiers)
+    if copies is not None:
+        yield note_on_copies(copies)
+    if imputed := [name for name, fit in fitted.fits.items() if fit.sample.fillings]:
+        yield f"For {', '.join(imputed)}, gaps are imputed by the median or the commonest level."
+    if held := [name for name, guard in fitted.guards.items() if guard.reach == NEAR]:
+        yield f"For {', '.join(held)}, far-out values are held near the range of the other rows."
+    if risks:
+        yield (
+            "The response is 0 or 1, so predictions are held between those. For classes and log "
+            'loss, pass family="binomial".'
+        )
 
 
 def ensemble(

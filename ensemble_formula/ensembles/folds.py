@@ -18,6 +18,7 @@ from ..checks import check_count
 from ..errors import EnsembleFormulaError
 from ..formula import Frame
 from ..models.training import Functions, RowValues, Training, row_values
+from .copies import find_copies
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,8 +64,39 @@ def make_folds(
     time: RowValues,
     stream: rng.Stream,
     functions: Functions = None,
+    copies: Positions | None = None,
 ) -> Folds:
-    """`folds` is a count, a column name, a fold for each row, or a scikit-learn splitter."""
+    """`folds` is a count, a column name, a fold for each row, or a scikit-learn splitter.
+
+    No row is predicted from one of its `copies`.
+    """
+    if copies is not None and groups is None and time is None and isinstance(folds, Real):
+        return _chosen_folds(training, folds, copies, time, stream, functions)
+    made = _chosen_folds(training, folds, groups, time, stream, functions)
+    return made if copies is None else _without_copies(made, copies)
+
+
+def _without_copies(folds: Folds, copies: Positions) -> Folds:
+    """The same held-out rows, each fold fitted without their copies."""
+    training = np.array([rest & ~np.isin(copies, copies[test]) for rest, test in folds])
+    if np.array_equal(training, [rest for rest, _ in folds]):
+        return folds
+    if not training.any(axis=1).all():
+        raise EnsembleFormulaError(
+            "In one fold, every row to learn from is a copy of a held-out row. Drop the copies "
+            "with drop_duplicates(), or give folds as a number, without groups and time."
+        )
+    return replace(folds, training=training)
+
+
+def _chosen_folds(
+    training: Training,
+    folds: Any,
+    groups: Positions | None,
+    time: RowValues,
+    stream: rng.Stream,
+    functions: Functions,
+) -> Folds:
     if isinstance(folds, Real):
         count = check_count("folds", folds, least=2)
         if time is not None:
@@ -112,31 +144,46 @@ def random_folds(
 
 
 def group_codes(groups: RowValues, frame: Frame, functions: Functions = None) -> Positions | None:
-    """Each row's group. Copies of a row in a resample are one group, or they would leak."""
-    if groups is not None:
-        return row_order("groups", groups, frame, functions)
-    repeated = np.bincount(frame.rows).max(initial=0) > 1
-    return frame.rows if repeated else None
+    """Each row's group, if groups are given."""
+    return None if groups is None else row_order("groups", groups, frame, functions)
+
+
+def units_of_scoring(
+    groups: RowValues, frame: Frame, functions: Functions = None
+) -> Positions | None:
+    """What counts as one observation in a standard error: a group, or a row with its copies."""
+    return find_copies(frame) if groups is None else group_codes(groups, frame, functions)
 
 
 def row_order(name: str, given: RowValues, frame: Frame, functions: Functions) -> Positions:
     """The rank of each of a frame's rows among an argument's distinct values."""
-    values = row_values(name, given, frame.table, functions).iloc[frame.rows].infer_objects()
-    if name == "time" and pd.api.types.is_string_dtype(values.dtype):
-        try:
-            values = pd.to_datetime(values, format="ISO8601", utc=True)
-        except ValueError as error:
-            raise EnsembleFormulaError(
-                "time holds text that is not a date such as 2024-01-31, so its order is unknown. "
-                "Convert it to dates or numbers."
-            ) from error
-    codes = pd.factorize(values, sort=True)[0]
+    values = row_values(name, given, frame.table, functions).iloc[frame.rows]
+    codes = pd.factorize(_as_times(values) if name == "time" else values, sort=True)[0]
     if (codes < 0).any():
         label = frame.table.index[frame.rows[codes.argmin()]]
         raise EnsembleFormulaError(
             f"{name} is missing in row {label}. Fill it in, or drop the row."
         )
     return codes
+
+
+def _as_times(values: pd.Series) -> pd.Series:
+    """Values that sort in the order of time. Of text, only ISO dates can be known to."""
+    if isinstance(values.dtype, pd.CategoricalDtype) and values.dtype.ordered:
+        return values
+    if values.dtype.kind in "fiubmM":
+        return values
+    values = values.astype(object)
+    if not any(isinstance(each, str | bytes) for each in values.unique()):
+        return values.infer_objects()
+    try:
+        return pd.to_datetime(values, format="ISO8601", utc=True)
+    except (ValueError, TypeError) as error:
+        raise EnsembleFormulaError(
+            "time holds text that is not a date such as 2024-01-31, so its order is unknown. "
+            "Convert it to dates, as with pd.to_datetime(column, format=...), to numbers, or to "
+            "an ordered categorical."
+        ) from error
 
 
 def _forward(times: Positions, count: int, groups: Positions | None) -> Folds:

@@ -76,10 +76,14 @@ def known_responses(
     chosen = (
         np.ones(len(table), dtype=bool) if subset is None else row_mask(subset, table, functions)
     )
+    chosen = chosen & (everything.weights_or_ones != 0)
     training = everything.take(np.flatnonzero(chosen & known))
     assert design.response is not None
     if not len(training):
-        raise EnsembleFormulaError(f"No rows are left: none has a known {design.response.label}.")
+        weighted = "" if weights is None else " and a weight above 0"
+        raise EnsembleFormulaError(
+            f"No rows are left: none has a known {design.response.label}{weighted}."
+        )
     check_finite(
         f"The response {design.response.label}", training.response, table, training.frame.rows
     )

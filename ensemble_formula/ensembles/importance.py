@@ -11,7 +11,10 @@ from ..arrays import Floats
 _ROWS_IN_ALL = 10_000
 _FEWEST_ROWS = 300
 _MOST_ROWS = 2_000
-_CELLS_PER_BATCH = 2_000_000
+# The work grows with the square of the columns, so past 500 of them the rows are cut further.
+_CELLS_IN_ALL = 150_000_000
+_FEWEST_ROWS_IF_WIDE = 10
+_CELLS_PER_BATCH = 10_000_000
 
 
 def sensitivity(
@@ -23,21 +26,24 @@ def sensitivity(
     forest earns nothing for having memorised its training rows.
     """
     generator = np.random.default_rng(0)
-    size = int(np.clip(_ROWS_IN_ALL // max(len(columns), 1), _FEWEST_ROWS, _MOST_ROWS))
+    width = max(len(columns), 1)
+    size = int(np.clip(_ROWS_IN_ALL // width, _FEWEST_ROWS, _MOST_ROWS))
+    size = min(size, max(_CELLS_IN_ALL // (2 * width**2), _FEWEST_ROWS_IF_WIDE))
     repeats = -(-size // len(table))
     rows, *donors = (
         generator.permutation(repeats * len(table))[:size] % len(table) for _ in range(3)
     )
-    per_batch = max(1, _CELLS_PER_BATCH // (2 * size * max(len(columns), 1)))
+    per_batch = max(1, _CELLS_PER_BATCH // (2 * size * width))
+    arrays = {name: table[name].array for name in columns}
     effects = []
     for start in range(0, len(columns), per_batch):
         varied = columns[start : start + per_batch]
-        batch = {
-            name: table[name].array.take(
-                np.concatenate([d if name == each else rows for each in varied for d in donors])
-            )
-            for name in columns
-        }
+        unchanged = np.tile(rows, 2 * len(varied))
+        batch = {name: array.take(unchanged) for name, array in arrays.items()}
+        for place, name in enumerate(varied):
+            changed = unchanged.reshape(len(varied), 2, size).copy()
+            changed[place] = donors
+            batch[name] = arrays[name].take(changed.ravel())
         values = estimates(pd.DataFrame(batch)).reshape(len(varied), 2, size, -1)
         changes = ((values[:, 0] - values[:, 1]) ** 2).sum(axis=2) / 2
         effects += pd.DataFrame(changes).mean(axis=1).tolist()

@@ -17,10 +17,11 @@ from ..models.fit import Fit
 from ..models.training import Training
 from .folds import Folds
 from .held_out import HeldOut
-from .members import Candidate, blaming, empty_estimates
+from .members import Candidate, Estimated, blaming, empty_estimates
 from .running import run_fits
 from .stacker import Stacker
 
+# Folds are merged into this many blocks, since each member is refitted for every pair of them.
 _BLOCKS = 5
 
 
@@ -41,36 +42,51 @@ def nested_estimates(
     threads: int | None,
 ) -> Floats:
     """The stacker's estimates for the held-out rows, none of which depends on its own response."""
-    frame, own = training.frame, stacker.model.training
-    assert own is not None
     blocks = (folds.numbers - 1) % _BLOCKS
-    count = blocks.max() + 1
-    # inner[b] holds predictions for the rows outside block b, by members that never saw it.
-    inner = [empty_estimates(len(stacker.names), training) for _ in range(count)]
+    used = {name: members[name] for name in stacker.names}
+    unaware = _unaware_estimates(used, training, blocks, threads)
 
-    def refit(task: tuple[str, int, int]) -> tuple[Positions, Floats]:
-        name, one, other = task
-        rows = members[name].rows()
-        places = np.flatnonzero(np.isin(frame.rows, rows.frame.rows))
-        candidate = Candidate(f"The member {name}", members[name].spec, rows, places)
-        test = np.isin(blocks, [one, other])
-        return candidate.predict_fold(~test, test, f"{one + 1} with {other + 1}")
-
-    tasks = [(name, *pair) for pair in combinations(range(count), 2) for name in stacker.names]
-    results = run_fits(refit, tasks, threads=threads, label="Scoring the stacker")
-    for (name, one, other), (rows, values) in zip(tasks, results, strict=True):
-        for unseen, predicted in ((one, other), (other, one)):
-            inside = blocks[rows] == predicted
-            inner[unseen][stacker.names.index(name), rows[inside]] = values[inside]
-    places = held_out.rows[own.frame.rows]
-    table = frame.table.iloc[frame.rows[places]]
+    # From here on, rows are the stacker's own: the held-out rows that its formula could use.
+    own = stacker.model.training
+    assert own is not None
+    in_training = held_out.rows[own.frame.rows]
+    table = training.frame.table.iloc[training.frame.rows[in_training]]
     kept = [*stacker.model.design.response_columns, *stacker.data_columns]
-    combined = np.full(held_out.estimates.shape[1:], np.nan)
-    for block, estimates in enumerate(inner):
-        rest, test = (np.flatnonzero((blocks[places] == block) == side) for side in (False, True))
+    estimates = np.full((len(own), *held_out.estimates.shape[2:]), np.nan)
+    for block, inputs in enumerate(unaware[:, :, in_training]):
+        test = blocks[in_training] == block
         with blaming("The stacker", f"in fold {block + 1}"):
-            inputs = stacker.inputs(estimates[:, places], table, kept)
-            evaluated = stacker.model.design.evaluate(inputs, response=True)
-            model = stacker.model.spec.fit_training(Training(evaluated, own.weights).take(rest))
-            combined[own.frame.rows[test]] = model.estimate(own.frame.take(test))
+            frame = stacker.model.design.evaluate(
+                stacker.inputs(inputs, table, kept), response=True
+            )
+            rest = Training(frame, own.weights).take(np.flatnonzero(~test))
+            estimates[test] = stacker.model.spec.fit_training(rest).estimate(own.frame.take(test))
+
+    combined = np.full(held_out.estimates.shape[1:], np.nan)
+    combined[own.frame.rows] = estimates
     return combined
+
+
+def _unaware_estimates(
+    members: Mapping[str, Fit], training: Training, blocks: Positions, threads: int | None
+) -> Floats:
+    """Shape (blocks, members, training rows[, classes]).
+
+    Entry b holds estimates for the rows outside block b, from fits that saw neither b nor the
+    row's own block. One fit without a pair of blocks serves both of them.
+    """
+    count = blocks.max() + 1
+    candidates = [Candidate.of_fit(name, member, training) for name, member in members.items()]
+
+    def refit(task: tuple[int, int, int]) -> Estimated:
+        member, one, other = task
+        test = np.isin(blocks, [one, other])
+        return candidates[member].predict_fold(~test, test, f"{one + 1} with {other + 1}")
+
+    tasks = [(i, *pair) for pair in combinations(range(count), 2) for i in range(len(members))]
+    results = run_fits(refit, tasks, threads=threads, label="Scoring the stacker")
+    estimates = np.array([empty_estimates(len(members), training)] * count)
+    for (member, one, other), (rows, values) in zip(tasks, results, strict=True):
+        other_block = np.where(blocks[rows] == one, other, one)
+        estimates[other_block, member, rows] = values
+    return estimates

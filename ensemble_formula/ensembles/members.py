@@ -11,18 +11,23 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Floats, Mask, Positions
-from ..errors import EnsembleFormulaError
-from ..formula import Design
+from ..errors import EnsembleFormulaError, shown
+from ..formula import Design, Frame, impute, typical_values
 from ..models.fit import Fit
+from ..models.linear.glm import Glm
 from ..models.spec import Spec
 from ..models.training import Training
+from .extrapolation import Guard
 from .folds import Folds
 from .running import run_fits
+
+# Positions among an ensemble's training rows, and the estimates for them.
+Estimated = tuple[Positions, Floats]
 
 
 def named(models: Any, argument: str, specs_allowed: bool = False) -> dict[str, Any]:
     """A dict, a list or one model, as a dict. A list's models are named by their kind."""
-    if isinstance(models, Fit | Spec):
+    if isinstance(models, Fit | Spec | type):
         models = [models]
     if not isinstance(models, Mapping | list | tuple) or not models:
         raise EnsembleFormulaError(
@@ -39,7 +44,7 @@ def named(models: Any, argument: str, specs_allowed: bool = False) -> dict[str, 
         if not isinstance(model, Fit | Spec):
             hint = " Wrap it: Sklearn(estimator, formula)." if hasattr(model, "get_params") else ""
             raise EnsembleFormulaError(
-                f"{argument}[{key!r}] is a {type(model).__name__}, not one of our models.{hint}"
+                f"{argument}[{key!r}] is {shown(model)}, not one of our models.{hint}"
             )
     if isinstance(models, Mapping):
         names = [str(key) for key in models]
@@ -115,22 +120,60 @@ class Candidate:
     spec: Spec
     training: Training
     places: Positions
+    # Whether it needs complete, finite predictors, which each fit imputes from its own rows.
+    imputes: bool = False
+
+    @classmethod
+    def of_fit(cls, name: str, member: Fit, ensemble: Training) -> Candidate:
+        """To refit a member of the ensemble that has these rows."""
+        own = member.rows()
+        places = np.flatnonzero(np.isin(ensemble.frame.rows, own.frame.rows))
+        return cls(f"The member {name}", member.spec, own, places)
 
     def fit(self) -> Fit:
         with blaming(self.label, "on all the rows"):
-            return self.spec.fit_training(self.training)
+            return self._fit(self.training)
 
-    def predict_fold(self, rest: Mask, test: Mask, fold: object) -> tuple[Positions, Floats]:
-        """Fit to the `rest` of the ensemble's rows: those of `test` that it has, and estimates."""
+    def fit_fold(self, rest: Mask, test: Mask) -> tuple[Fit, Positions, Frame]:
+        """A fit to the `rest` of the ensemble's rows, and the rows of `test` that it has."""
+        training = self.training.take(np.flatnonzero(rest[self.places]))
+        if not training.weights_or_ones.any():
+            raise EnsembleFormulaError("none of its rows are left to fit. Use other folds.")
         wanted = np.flatnonzero(test[self.places])
-        if not len(wanted):
-            return wanted, empty_estimates(1, self.training)[0, :0]
+        frame = self.training.frame.take(wanted)
+        if self.imputes and frame.missing().any():
+            # The rows to fit may have no gap of this kind, and then the fit has no filling.
+            frame = impute(frame, typical_values(training.frame, training.weights))
+        return self._fit(training), self.places[wanted], frame
+
+    def predict_fold(self, rest: Mask, test: Mask, fold: object) -> Estimated:
+        if not test[self.places].any():
+            return self.places[:0], empty_estimates(1, self.training)[0, :0]
         with blaming(self.label, f"in fold {fold}"):
-            training = self.training.take(np.flatnonzero(rest[self.places]))
-            if not len(training) or (training.weights is not None and not training.weights.any()):
-                raise EnsembleFormulaError("none of its rows are left to fit. Use other folds.")
-            fit = self.spec.fit_training(training)
-            return self.places[wanted], fit.estimate(self.training.frame.take(wanted))
+            fit, rows, frame = self.fit_fold(rest, test)
+            return rows, fit.estimate(frame)
+
+    def _fit(self, training: Training) -> Fit:
+        return (
+            fit_imputed(self.spec, training) if self.imputes else self.spec.fit_training(training)
+        )
+
+
+def fit_imputed(spec: Spec, training: Training) -> Fit:
+    """The spec's own kind of fit, which imputes in new rows the gaps that it met in these."""
+    if training.frame.missing().any():
+        training = training.imputed()
+    if any(np.isinf(each).any() for each in training.frame.values):
+        training = replace(training, frame=Guard.of(training).hold(training.frame))
+    return spec.fit_training(training)
+
+
+def for_classes(spec: Spec) -> Spec:
+    """A `Glm` that names no family is logistic for classes, also inside another model."""
+    if isinstance(spec, Glm) and spec.family == "gaussian" and spec.link is None:
+        return spec.replace(family="binomial")
+    inner = getattr(spec, "learner", None)
+    return spec if inner is None else spec.replace(learner=for_classes(inner))
 
 
 def empty_estimates(members: int, training: Training) -> Floats:
@@ -146,7 +189,7 @@ def out_of_fold(
     """Estimates for a candidate that has all of the folds' rows."""
     estimates = empty_estimates(1, candidate.training)[0]
 
-    def predict(fold: int) -> tuple[Positions, Floats]:
+    def predict(fold: int) -> Estimated:
         return candidate.predict_fold(*folds.parts(fold), fold)
 
     for rows, values in run_fits(predict, range(1, folds.count + 1), threads=threads, label=label):

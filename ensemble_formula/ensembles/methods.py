@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import rng
 from ..checks import check_choice
-from ..errors import EnsembleFormulaError
+from ..errors import EnsembleFormulaError, shown
 from ..formula import Formula
 from ..models.records import record
 from ..models.spec import Spec
@@ -41,8 +41,8 @@ class Combining(Spec):
             check_choice("method", self.method, _NAMES)
         if self.learner is not None and not isinstance(self.learner, Spec):
             raise EnsembleFormulaError(
-                f"learner must be a spec such as Ranger() or Sklearn(estimator), not a "
-                f"{type(self.learner).__name__}."
+                f"learner must be a spec such as Ranger() or Sklearn(estimator), not "
+                f"{shown(self.learner)}."
             )
         if self.learner is not None and not self.stacks:
             raise EnsembleFormulaError('learner fits a stacker. Pass method="y ~ ." with it.')

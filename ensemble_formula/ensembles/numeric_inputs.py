@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays import Floats, Positions
+from ..arrays import Floats, Mask, Positions
 from ..formula import Frame
 
 _MOST_LEVELS = 60
@@ -62,54 +62,85 @@ class Inputs:
         return np.cos(angles) / np.tile(frequencies**1.5, len(self.numeric))
 
     def _numbers(self, x: Floats) -> Floats:
-        numbers = x[:, self.numeric]
-        filled = np.where(np.isnan(numbers), self.quantiles[:, len(_QUANTILES) // 2], numbers)
-        return np.clip(filled, self.quantiles[:, 0], self.quantiles[:, -1])
+        return _complete(x[:, self.numeric], self.quantiles)
 
     def _raw(self, x: Floats) -> Floats:
-        values = x[:, self.flagged]
-        flags = (values == self.codes) | (np.isnan(values) & np.isnan(self.codes))
-        return np.hstack([self._numbers(x), flags])
+        return np.hstack([self._numbers(x), _indicators(x[:, self.flagged], self.codes)])
+
+
+def _complete(numbers: Floats, quantiles: Floats) -> Floats:
+    """Gaps take the median, and all else is held between the first and the last quantile."""
+    imputed = np.where(np.isnan(numbers), quantiles[:, quantiles.shape[1] // 2], numbers)
+    return np.clip(imputed, quantiles[:, 0], quantiles[:, -1])
+
+
+def _indicators(values: Floats, codes: Floats) -> Mask:
+    return (values == codes) | (np.isnan(values) & np.isnan(codes))
+
+
+def at_most(most: int, rows: int) -> Positions | slice:
+    """All the rows, or a random sample of them: every k-th row may hold one arm of a trial."""
+    if rows <= most:
+        return slice(None)
+    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
 
 
 def learn_inputs(frame: Frame, x: Floats, weights: Floats, most_columns: int) -> Inputs:
     """`x` is the frame's whole variables. Past `most_columns`, the least related go."""
-    step = -(-len(x) // _MOST_ROWS)
-    sample = np.where(np.isinf(x[::step]), np.nan, x[::step])
-    ordered, counts = np.sort(sample, axis=0), (~np.isnan(sample)).sum(axis=0)
-    places = (np.maximum(counts - 1, 0)[:, None] * _QUANTILES).round().astype(int)
-    quantiles = np.take_along_axis(ordered.T, places, axis=1)
+    rows = at_most(_MOST_ROWS, len(x))
+    sample = x[rows]
+    quantiles = _quantiles(sample)
     varies = quantiles[:, 0] < quantiles[:, -1]
-    numeric, flags = [], []
-    for position, feature in enumerate(frame.design.features):
-        if varies[position] and (feature.levels is None or feature.ordered):
-            numeric.append(position)
-        if varies[position] and feature.levels is not None:
-            sizes = np.bincount(ordered[: counts[position], position].astype(int))
-            common = np.argsort(-sizes, kind="stable")[: min(_MOST_LEVELS, np.count_nonzero(sizes))]
-            flags += [(position, code) for code in common[int(len(common) == 2) :]]
-        if 0 < counts[position] < len(sample):
-            flags.append((position, np.nan))
-    flagged, codes = np.array(flags, dtype=np.float64).reshape(-1, 2).T
-    columns = np.array(numeric, dtype=np.int64)
-    inputs = Inputs(columns, quantiles[columns], flagged.astype(np.int64), codes, codes, codes)
-    raw = inputs._raw(sample)
-    centres, spreads = raw.mean(axis=0), raw.std(axis=0)
-    kept = np.arange(raw.shape[1])
+    features = frame.design.features
+    has_order = np.array([each.levels is None or each.ordered for each in features], dtype=bool)
+    numeric = np.flatnonzero(varies & has_order)
+    flags = [
+        (position, code)
+        for position, feature in enumerate(features)
+        for code in _codes_to_flag(sample[:, position], feature.levels is not None)
+    ]
+    flagged = np.array([position for position, _ in flags], dtype=np.int64)
+    codes = np.array([code for _, code in flags], dtype=np.float64)
+
+    numbers = _complete(sample[:, numeric], quantiles[numeric])
+    columns = np.hstack([numbers, _indicators(sample[:, flagged], codes)])
+    centres, spreads = columns.mean(axis=0), columns.std(axis=0)
+    kept = np.ones(len(centres), dtype=bool)
     if len(kept) > most_columns:
         assert frame.response is not None
-        relevance = _relevance((raw - centres) / spreads, frame.response[::step], weights[::step])
-        kept = np.sort(np.argsort(-relevance, kind="stable")[:most_columns])
-    numbers, indicators = kept[kept < len(columns)], kept[kept >= len(columns)] - len(columns)
+        relevance = _relevance((columns - centres) / spreads, frame.response[rows], weights[rows])
+        kept[np.argsort(-relevance, kind="stable")[most_columns:]] = False
+    # An even split of an indicator spreads as a standardised number does.
+    spreads[len(numeric) :] = 0.5
+    kept_numbers, kept_flags = np.split(kept, [len(numeric)])
     return Inputs(
-        columns[numbers],
-        inputs.quantiles[numbers],
-        inputs.flagged[indicators],
-        codes[indicators],
-        centres[kept],
-        # An even split of an indicator spreads as a standardised number does.
-        np.where(kept < len(columns), spreads[kept], 0.5),
+        numeric=numeric[kept_numbers],
+        quantiles=quantiles[numeric[kept_numbers]],
+        flagged=flagged[kept_flags],
+        codes=codes[kept_flags],
+        centres=centres[kept],
+        scales=spreads[kept],
     )
+
+
+def _quantiles(x: Floats) -> Floats:
+    """Shape (columns, quantiles), of the finite values; NaN for a column that has none."""
+    finite = np.isfinite(x)
+    ordered = np.sort(np.where(finite, x, np.nan), axis=0)
+    places = np.maximum(finite.sum(axis=0) - 1, 0)[:, None] * _QUANTILES
+    return np.take_along_axis(ordered.T, places.round().astype(int), axis=1)
+
+
+def _codes_to_flag(column: Floats, is_factor: bool) -> list[float]:
+    """A factor's commonest levels, and NaN if some values are missing. None is a constant."""
+    gaps = np.isnan(column)
+    codes: list[float] = []
+    if is_factor:
+        sizes = np.bincount(column[~gaps].astype(int))
+        common = np.argsort(-sizes, kind="stable")[: min(_MOST_LEVELS, np.count_nonzero(sizes))]
+        # One indicator tells two levels apart, and a lone level needs none.
+        codes = common[int(len(common) <= 2) :].tolist()
+    return [*codes, np.nan] if gaps.any() and not gaps.all() else codes
 
 
 def _relevance(standardized: Floats, response: NDArray[np.generic], weights: Floats) -> Floats:
@@ -150,9 +181,9 @@ def learn_scale(
 ) -> ResponseScale:
     """The power under which a lightly penalised linear model makes the response likeliest."""
     power = 1.0
-    step = -(-len(y) // _MOST_ROWS)
-    if np.ptp(y[::step]) and len(powers) > 1:
-        sample, x = y[::step], inputs[::step]
+    rows = at_most(_MOST_ROWS, len(y))
+    if np.ptp(y[rows]) and len(powers) > 1:
+        sample, x = y[rows], inputs[rows]
         targets = np.column_stack([_powered(sample, each) for each in powers])
         targets -= targets.mean(axis=0)
         products = x.T @ targets

@@ -5,6 +5,7 @@ matches are judged against what chance would give.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -12,42 +13,59 @@ from numpy.typing import NDArray
 
 from ..errors import EnsembleFormulaError
 from ..models.fit import Fit
+from .copies import HARMLESS_SHARE
 
 Hashes = NDArray[np.uint64]
 
+# Matches count as evidence when honest rows would give them less often than this.
 _CHANCE = 1e-3
-# A smaller share of seen rows barely moves a weight, and may be a table's stray duplicates.
-_HARMLESS_SHARE = 0.02
+# Where no training row has a twin, chance matches are rare but their rate cannot be estimated.
+# This many distinct rows show that they are rare, and this many matches are then too many.
+_FEWEST_ROWS_WITHOUT_TWINS = 20
+_FEWEST_MATCHES_WITHOUT_TWINS = 5
+# Fewer are enough if they make up the whole of the new table.
+_FEWEST_MATCHES_IF_ALL = 3
+# Copies repeat every response, apart from a few that were edited since.
 _NEARLY_ALL = 0.95
 
 
+class _Rows(NamedTuple):
+    """A hash of each row's predictors, and one of the row with its response."""
+
+    predictors: Hashes
+    whole: Hashes
+
+    @classmethod
+    def of(cls, table: pd.DataFrame, predictors: Sequence[str], responses: Sequence[str]) -> Self:
+        hashes = _hashes(table, predictors)
+        return cls(hashes, hashes + _hashes(table, responses))
+
+
 def was_fitted_to(fit: Fit, table: pd.DataFrame) -> bool:
-    """Whether `fit` learned from a part of `table` that is large enough to matter."""
+    """Whether `fit` learned from a part of `table` that is large enough to matter.
+
+    A model saved without its rows has only their checksum, and knows only the whole table.
+    """
     if fit.training is None:
         try:
             fit.rows(table)
         except EnsembleFormulaError:
             return False
         return True
-    frame, design = fit.training.frame, fit.design
-    rows = np.unique(frame.rows)
-    shared = [name for name in frame.table.columns if name in table.columns]
-    responses = list(design.response_columns)
-    used = {*responses, *design.columns}
-    if not used <= set(shared):
+    frame, responses = fit.training.frame, list(fit.design.response_columns)
+    trained = frame.table.iloc[np.unique(frame.rows[fit.training.weights_or_ones > 0])]
+    shared = [name for name in trained.columns if name in table.columns]
+    if not {*responses, *fit.design.columns} <= set(shared):
         return False
-    # Columns that the model ignores tell rows apart, unless they were changed since.
-    predictors = [name for name in shared if name in used and name not in responses]
-    others = [name for name in shared if name not in used]
-    old_y, new_y = _hashes(frame.table, responses)[rows], _hashes(table, responses)
-    old_x, new_x = _hashes(frame.table, predictors)[rows], _hashes(table, predictors)
-    old, new = old_x + old_y, new_x + new_y
-    if _same_under_labels(old, frame.table.index[rows], new, table.index) or _copied(
-        old, new, old_x, new_x
-    ):
+    predictors = [name for name in fit.design.columns if name not in responses]
+    old, new = (_Rows.of(each, predictors, responses) for each in (trained, table))
+    if _same_under_labels(old.whole, trained.index, new.whole, table.index) or _copied(old, new):
         return True
-    old_z, new_z = _hashes(frame.table, others)[rows], _hashes(table, others)
-    return bool(others) and _copied(old + old_z, new + new_z, old_x + old_z, new_x + new_z)
+    # Columns that the model ignores, such as an id, tell apart rows that chance could make equal.
+    everything = [name for name in shared if name not in responses]
+    return len(everything) > len(predictors) and _copied(
+        *(_Rows.of(each, everything, responses) for each in (trained, table))
+    )
 
 
 def _hashes(table: pd.DataFrame, columns: Sequence[str]) -> Hashes:
@@ -75,38 +93,59 @@ def _same_under_labels(old: Hashes, old_labels: pd.Index, new: Hashes, labels: p
         return False
     twins = old_labels.get_indexer(labels)
     same = old[twins[twins >= 0]] == new[twins >= 0]
-    if len(same) < _HARMLESS_SHARE * len(new) or not same.all():
+    if len(same) < HARMLESS_SHARE * len(new) or not same.all():
         return False
-    shares = np.unique_counts(old).counts / len(old)
-    return bool(len(same) * np.log(shares.max()) < 2 * np.log(_CHANCE))
+    # By chance, each would match no more often than the commonest row occurs. The level is
+    # squared because two honest tables, sorted alike and numbered from 0, also tend to agree.
+    commonest = np.unique_counts(old).counts.max() / len(old)
+    return bool(commonest ** len(same) < _CHANCE**2)
 
 
-def _copied(old: Hashes, new: Hashes, old_predictors: Hashes, new_predictors: Hashes) -> bool:
+def _copied(old: _Rows, new: _Rows) -> bool:
+    return _is_shuffle(old.whole, new.whole) or (
+        _too_many_matches(old.whole, new.whole) and not _is_second_run(old, new)
+    )
+
+
+def _is_shuffle(old: Hashes, new: Hashes) -> bool:
+    """Whether these are the same rows, each as many times, which chance cannot explain."""
+    if not np.array_equal(np.sort(old), np.sort(new)):
+        return False
+    counts = np.sort(np.unique_counts(old).counts)
+    # Two samples agree on a count c about once in sqrt(4 pi c) times. The last count follows
+    # from the others.
+    log_chance = -np.log(4 * np.pi * counts[:-1]).sum() / 2
+    return bool(log_chance < np.log(_CHANCE) or (len(old) > 1 and counts.max() == 1))
+
+
+def _too_many_matches(old: Hashes, new: Hashes) -> bool:
+    """Whether more of the rows that occur once in `old` recur in `new` than chance allows.
+
+    By Good and Turing's rule, an honest row equals such a single as often as a row of `old` has
+    exactly one twin.
+    """
     from scipy.special import bdtrc
 
     values, counts = np.unique(old, return_counts=True)
-    if len(old) == len(new) and np.array_equal(np.sort(old), np.sort(new)):
-        # Two samples agree on a count c about once in sqrt(4 pi c) times.
-        chance = -np.log(4 * np.pi * np.sort(counts)[:-1]).sum() / 2
-        if chance < np.log(_CHANCE) or (len(old) > 1 and counts.max() == 1):
-            return True
-    matched = _among(values[counts == 1], new).sum()
-    # Good and Turing: an honest row equals a value seen once as often as a training row has
-    # exactly one twin.
-    pairs, rate = (counts == 2).sum(), 2 * len(new) / len(old)
-    if matched - rate * pairs < _HARMLESS_SHARE * len(new):
+    matches, twins = _among(values[counts == 1], new).sum(), (counts == 2).sum()
+    matches_per_twin = 2 * len(new) / len(old)
+    if matches - matches_per_twin * twins < HARMLESS_SHARE * len(new):
         return False
-    if pairs or matched < len(new):
-        # With no twins at all, values are continuous in effect, and a few matches are enough.
-        telling = not pairs and matched >= 5 and len(old) >= 20
-        if not telling and bdtrc(matched - 1, matched + pairs, rate / (1 + rate)) > _CHANCE:
-            return False
-    elif matched < 3:
-        return False
-    # A second run of a designed experiment repeats the settings, but not all the responses.
-    settings, runs = np.unique(old_predictors, return_counts=True)
-    repeated = _among(new_predictors, settings[runs == 1])
-    return not repeated.any() or bool(_among(new[repeated], values).mean() >= _NEARLY_ALL)
+    if not twins and matches == len(new):
+        return bool(matches >= _FEWEST_MATCHES_IF_ALL)
+    continuous = not twins and len(old) >= _FEWEST_ROWS_WITHOUT_TWINS
+    if continuous and matches >= _FEWEST_MATCHES_WITHOUT_TWINS:
+        return True
+    # Both counts are Poisson, so given their sum the matches are binomial.
+    share = matches_per_twin / (1 + matches_per_twin)
+    return bool(bdtrc(matches - 1, matches + twins, share) <= _CHANCE)
+
+
+def _is_second_run(old: _Rows, new: _Rows) -> bool:
+    """A second run of a designed experiment repeats the settings, but not all the responses."""
+    settings, runs = np.unique(old.predictors, return_counts=True)
+    repeated = new.whole[_among(new.predictors, settings[runs == 1])]
+    return bool(len(repeated) and _among(repeated, old.whole).mean() < _NEARLY_ALL)
 
 
 def _among(values: Hashes, others: Hashes) -> NDArray[np.bool_]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from textwrap import fill
 from typing import TYPE_CHECKING
 
 from ..checks import print_settings
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from .combined import EnsembleFit
 
 _NOISE_LEVEL = 0.05
+_WIDTH = 80
 _HEADINGS = {
     "weight": "Weight",
     "conf_low": "2.5 %",
@@ -42,6 +44,7 @@ def summary(fit: EnsembleFit, digits: int | None, scipen: int) -> Summary:
     blocks: list[str | Table] = [
         f"\nCall:\n{fit.spec.call()}\n",
         _rows_line(fit, found),
+        *(fill(note, _WIDTH) for note in fit.notes),
         "\nMembers:",
         frame_block(table.rename(columns=_HEADINGS), digits, scipen),
     ]

@@ -25,7 +25,7 @@ from ..models.spec import Spec
 from ..models.training import Training
 from ..render.summary import Summary
 from ..render.tables import frame_block
-from .numeric_inputs import Inputs, ResponseScale, learn_inputs, learn_scale
+from .numeric_inputs import Inputs, ResponseScale, at_most, learn_inputs, learn_scale
 
 _ROWS_PER_BLOCK = 10_000
 _MOST_COLUMNS = 300
@@ -51,8 +51,7 @@ class _Problem:
 def _problem(training: Training, most_rows: int, powers: tuple[float, ...]) -> _Problem:
     weights = training.weights_or_ones
     rows = np.flatnonzero(weights)
-    if len(rows) > most_rows:
-        rows = np.sort(np.random.default_rng(0).choice(rows, most_rows, replace=False))
+    rows = rows[at_most(most_rows, len(rows))]
     frame = training.frame if len(rows) == len(training) else training.frame.take(rows)
     x, y, weights = frame.whole_variables(), training.response[rows], weights[rows]
     weights = weights / weights.mean()
@@ -228,7 +227,7 @@ class NeuralFit(SmoothFit):
 
 def _emphasis(problem: _Problem, training: Training) -> Floats:
     """Scales that favour the inputs with an additive effect, without shutting out the others."""
-    rows = slice(None, None, -(-len(problem.x) // _MOST_ROWS_FOR_EMPHASIS))
+    rows = at_most(_MOST_ROWS_FOR_EMPHASIS, len(problem.x))
     weights = problem.weights[rows]
     part = replace(
         problem, x=problem.x[rows], targets=problem.targets[rows], weights=weights / weights.mean()
@@ -281,6 +280,7 @@ class LinearTrees(SmoothSpec):
             scale=base.scale,
             base=base,
             trees=replace(trees, parameters=parameters),
+            share_of_additive=_SHARE_OF_ADDITIVE,
         )
 
 
@@ -288,6 +288,7 @@ class LinearTrees(SmoothSpec):
 class LinearTreesFit(SmoothFit):
     base: RidgedFit
     trees: Boosted
+    share_of_additive: float = 0.7
 
     @property
     def noise(self) -> float:
@@ -296,7 +297,7 @@ class LinearTreesFit(SmoothFit):
 
     def scores(self, x: Floats) -> Floats:
         added = self.trees.predict(_leaf_inputs(self.inputs, self.design, x), "raw")
-        return _SHARE_OF_ADDITIVE * self.base.scores(x) + added
+        return self.share_of_additive * self.base.scores(x) + added
 
 
 def _leaf_inputs(inputs: Inputs, design: Design, x: Floats) -> Floats:

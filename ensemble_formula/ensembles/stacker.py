@@ -22,7 +22,7 @@ from ..render.summary import Summary
 from .combiners import Combiner
 from .folds import Folds
 from .held_out import HeldOut, as_columns, column_names
-from .members import Candidate, out_of_fold
+from .members import Candidate, for_classes, out_of_fold
 from .methods import Combining
 
 _GROUP_COLUMN = "(group)"
@@ -47,7 +47,14 @@ class Stacker(Combiner):
 
     def combine(self, estimates: Floats, table: pd.DataFrame | None = None) -> Floats:
         assert table is not None
-        return self.model.estimates(self.inputs(estimates, table, self.data_columns))
+        # Where a member cannot say, the gap is the member's to report.
+        known = ~np.isnan(estimates).any(axis=(0, *range(2, estimates.ndim)))
+        inputs = self.inputs(estimates, table, self.data_columns)
+        if known.all():
+            return self.model.estimates(inputs)
+        combined = np.full(estimates.shape[1:], np.nan)
+        combined[known] = self.model.estimates(inputs[known])
+        return combined
 
     def inputs(self, estimates: Floats, table: pd.DataFrame, kept: list[str]) -> pd.DataFrame:
         return _inputs(self.names, estimates, self.model.response.levels, table, kept)
@@ -87,6 +94,7 @@ def fit_stacker(
     if len(levels or ()) > 2:
         formula = _spelt_by_class(formula, inputs)
     learner = spec.learner or _default_learner(levels)
+    learner = learner if levels is None else for_classes(learner)
     learner = learner.replace(formula=formula.text, functions=learner.functions or spec.functions)
     learner = learner.seeded(stream)
     rows = frame.table.iloc[frame.rows[held_out.rows]]

@@ -42,7 +42,8 @@ class Watched(ef.Lm):
 @record
 class WatchedFit(LmFit):
     def estimate(self, frame):
-        if self.spec.on_estimate:
+        # Only the first time: far-out rows are predicted once more, held in range.
+        if self.spec.on_estimate and vars(self).setdefault("first", frame) is frame:
             self.spec.on_estimate(self.training.frame, frame)
         return super().estimate(frame)
 

@@ -166,7 +166,8 @@ def test_a_failing_member_is_named_with_its_fold():
 
 def test_members_that_drop_different_rows_are_weighed_on_the_same():
     table = TABLE.assign(x=TABLE.x.mask(TABLE.junk > 1), z=TABLE.z.mask(TABLE.junk < -1))
-    fit = ef.ensemble("y ~ .", table, [ef.Lm("y ~ x"), ef.Lm("y ~ z")])
+    members = [ef.Lm(each, na_action="exclude") for each in ("y ~ x", "y ~ z")]
+    fit = ef.ensemble("y ~ .", table, members)
     assert fit.held_out.index.equals(table.dropna().index)
     assert [each.nobs for each in fit.members.values()] == [table.x.count(), table.z.count()]
 
@@ -254,7 +255,7 @@ AWKWARD = {
     "twenty rows": SMALL,
     "five rows": SMALL.head(5),
     "a level of one row": SMALL.assign(g=["rare"] + ["a", "b"] * 9 + ["a"]),
-    "a level for each row": SMALL.assign(g=[f"id{i}" for i in range(20)]),
+    "a level for each two rows": SMALL.assign(g=[f"id{i // 2}" for i in range(20)]),
     "constant columns": SMALL.assign(one=1, word="same"),
     "only a constant column": SMALL[["y"]].assign(one=1),
     "no predictors": SMALL[["y"]],
