@@ -16,7 +16,6 @@ from ..files.tables import Part
 from ..files.writing import output_format, write_file, write_stream
 from ..formula import Column
 from ..models.fit import Fit
-from ..models.new_rows import new_rows
 from .shared import binary_output, check_outputs, columns_in, counted, note, open_data
 
 _PREDICTION = "prediction"
@@ -30,25 +29,22 @@ def run(arguments: Namespace) -> None:
     fit = load(arguments.model)
     options = _options(fit, arguments)
     # Entered once, so that a file has one warning of each kind, however many blocks it has.
-    whole_file = new_rows(
+    whole_file = fit.predicting(
         options.pop("new_levels", arguments.new_levels),
         options.pop("na_action", arguments.na_action),
-        default=fit.new_levels,
-        check_ranges=fit.new_levels != "error",
     )
     rows = 0
 
     def blocks(parts: Iterator[Part]) -> Iterator[pa.Table]:
         nonlocal rows
         for part in parts:
-            call.level_variance = None  # it belongs to the rows of the last block
             predicted = _predict(fit, part.table, options, with_prob=arguments.prob)
             rows += len(predicted)
             yield _beside_kept(predicted, part)
             if output is not None and sys.stderr.isatty():
                 print(counted(rows, "row"), end="\r", file=sys.stderr, flush=True)
 
-    with open_data(arguments) as data, whole_file as call:
+    with open_data(arguments) as data, whole_file:
         weighing = columns_in([options.get("weights")], data)
         known = dict.fromkeys(weighing, Column("number")) | known_columns(fit)
         kept = [""] * arguments.row_names + _kept_names(arguments.keep, data.names)

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ..formula import Column
+from ..formula.arrow_columns import since_midnight
 from ..formula.vectors import english_order
 from .date_reader import DateReader
 from .dates import (
@@ -68,6 +69,8 @@ class ColumnReader(Reader):
     def _from_typed(self, cells: Cells, rows: NDArray[np.int64]) -> Cells:
         if self.labels is not None:
             cells = self._labelled(cells, self.labels)
+        if pa.types.is_time(cells.type) and self.expected in (None, "numeric"):
+            return since_midnight(cells)
         if pa.types.is_decimal(cells.type) and self.expected in (None, "numeric"):
             # Arrow's direct cast does not always give the nearest double.
             text = cells.cast(pa.string())
@@ -203,7 +206,9 @@ def _clock_like(words: Cells) -> Cells:
     # Scores, minutes with seconds and dilutions, such as 1:20 and 1:40, have colons too.
     others = pc.and_not(matches(words, "[0-9]+:[0-9]+"), alike)
     dilutions = pc.all(matches(words.filter(alike), "1:[0-9]+")).as_py()
-    return pc.and_(alike, not (dilutions or pc.any(others).as_py()))
+    # Beside 1:02:03, 23:10 is minutes and seconds.
+    laps = all(pc.any(matches(words, each)).as_py() for each in ("[0-9]+:..", "[1-9]:..:.."))
+    return pc.and_(alike, not (dilutions or laps or pc.any(others).as_py()))
 
 
 def _are_truths(words: set[str]) -> bool:

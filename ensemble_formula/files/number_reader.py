@@ -23,6 +23,8 @@ from .numbers import (
 from .reading import Cells, DecimalMark, Reading
 from .words import Reader, Words, is_text
 
+_ROUNDED_BY_EXCEL = r"[1-9][.,][0-9]{1,5}E\+[12][0-9]"
+
 
 class NumberReader(Reader):
     def __init__(
@@ -110,6 +112,12 @@ class NumberReader(Reader):
         """The numbers or, where doubles would merge ids, integers; past 64 bits, text."""
         if not (pa.types.is_floating(numbers.type) and exceed_doubles(numbers)):
             return numbers
+        if not self.expected and pc.all(matches(words, _ROUNDED_BY_EXCEL)).as_py():
+            self.reading.warn(
+                f"column {self.name!r} has long numbers as Excel rounds them. If they are ids, "
+                "some may have merged: export them again from cells formatted as text. If not, "
+                f"pass {self._class_option('numeric')}."
+            )
         ids = long_ids(pc.if_else(pc.is_nan(numbers), None, words))
         if ids is None or (is_text(ids.type) and self.expected and not self.whole):
             return numbers
@@ -121,4 +129,6 @@ class NumberReader(Reader):
         seconds = parse_clock(words.values)
         if found := words.first_lost(seconds):
             self._refuse_stray(*found, "a time")
+        if self.expected:
+            return seconds
         return pc.round(pc.multiply(seconds, 1e6)).cast(pa.int64()).cast(pa.duration("us"))

@@ -89,7 +89,7 @@ class Reading:
         warn(f"{self.label}: {message}")
 
     @contextmanager
-    def as_a(self, kind: str) -> Iterator[None]:
+    def as_a(self, kind: str, remedy: str = "Save it again") -> Iterator[None]:
         """Around a library's reader, which on a damaged file may raise anything at all."""
         try:
             yield
@@ -98,7 +98,7 @@ class Reading:
         except Exception as error:
             cause = str(error).partition("\n")[0][:200].rstrip(". ") or type(error).__name__
             raise self.error(
-                f"it cannot be read as {kind} ({cause}). Save it again or, if it is of another "
+                f"it cannot be read as {kind} ({cause}). {remedy} or, if it is of another "
                 f"kind, say which, as in {self.option('format', 'csv')}."
             ) from error
 

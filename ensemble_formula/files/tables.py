@@ -254,11 +254,13 @@ class TableFile:
         self, positions: Mapping[str, int], known: Mapping[str, Column]
     ) -> dict[int, ColumnReader]:
         self.check_has(list(self.reading.col_classes))
+        classes = {tidy_text(name): kind for name, kind in self.reading.col_classes.items()}
+        reading = replace(self.reading, col_classes=classes)
         decimal, labels = self.source.decimal, self.source.labels
         if self.reading.dec is not None:
             decimal = DecimalMark(self.reading.dec, certain=True)
         return {
-            at: ColumnReader(name, self.reading, decimal, known.get(name), labels.get(at))
+            at: ColumnReader(name, reading, decimal, known.get(name), labels.get(at))
             for name, at in positions.items()
         }
 

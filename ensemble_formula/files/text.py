@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -83,7 +84,7 @@ def _may_hide_something(cells: Cells) -> bool:
         if least < ord(" ") and pc.any(pc.match_substring_regex(chunk.unique(), _SUSPECT)).as_py():
             return True
         if least == ord(" "):
-            width = np.int64 if pa.types.is_large_string(chunk.type) else np.int32
+            width: Any = np.int64 if pa.types.is_large_string(chunk.type) else np.int32
             offsets = np.frombuffer(chunk.buffers()[1], width, len(chunk) + 1 + chunk.offset)
             if any((data.take(offsets - back, mode="clip") == least).any() for back in (0, 1)):
                 return True

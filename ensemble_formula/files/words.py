@@ -13,6 +13,7 @@ from .dates import (
     EXCEL,
 )
 from .reading import Cells, Reading, excerpt
+from .text import tidy_text
 
 _CLASS_OF_KIND = {
     "number": "numeric",
@@ -50,7 +51,7 @@ class Reader:
 
     def __init__(self, name: str, reading: Reading, known: Column | None) -> None:
         self.name, self.reading = name, reading
-        self.declared = reading.col_classes.get(name)
+        self.declared = reading.col_classes.get(tidy_text(name))
         self.expected = self.declared or (known and _CLASS_OF_KIND[known.kind])
 
     def _refuse_stray(

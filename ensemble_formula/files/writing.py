@@ -114,6 +114,13 @@ def _fields(cells: Cells) -> Cells:
     if pa.types.is_boolean(cells.type):
         text = pc.ascii_upper(text)
     elif pa.types.is_floating(cells.type):
+        # R and SPSS hold ids as doubles, and Arrow would give the long ones an exponent.
+        size = pc.abs(cells.cast(pa.float64()))
+        long = pc.and_(pc.greater_equal(size, 1e10), pc.less(size, 2.0**63))
+        if pc.any(long).as_py():
+            whole = pc.and_(long, pc.equal(size, pc.floor(size)))
+            digits = pc.if_else(whole, cells, None).cast(pa.int64()).cast(_TEXT)
+            text = pc.coalesce(digits, text)
         if not pc.all(pc.is_finite(cells)).as_py():
             text = pc.replace_substring(pc.replace_substring(text, "inf", "Inf"), "nan", "NA")
     elif not pa.types.is_primitive(cells.type):

@@ -10,8 +10,7 @@ def restored(column: Any, field: Any) -> Any:
     """A Polars Categorical as text, an Enum as a plain factor, and a time of day as a duration."""
     notes, kind = field.metadata or {}, column.type
     if pa.types.is_time(kind):
-        ticks = column.cast(pa.int32() if kind.bit_width == 32 else pa.int64())
-        return ticks.cast(pa.int64()).cast(pa.duration(kind.unit))
+        return since_midnight(column)
     if pa.types.is_string_view(kind):
         return column.cast(pa.large_string())
     if not pa.types.is_dictionary(kind):
@@ -23,6 +22,11 @@ def restored(column: Any, field: Any) -> Any:
         if key.startswith(b"_PL_ENUM_VALUES"):
             return as_levels(_texts(column), pa.array(_enum_levels(value), pa.large_string()))
     return column
+
+
+def since_midnight(times: Any) -> Any:
+    ticks = times.cast(pa.int32() if times.type.bit_width == 32 else pa.int64())
+    return ticks.cast(pa.int64()).cast(pa.duration(times.type.unit))
 
 
 def as_levels(column: Any, levels: Any, *, ordered: bool = False) -> Any:

@@ -1,6 +1,7 @@
 """predict: the library's numbers, one row for each input row, whatever the file's size."""
 
 import csv
+import datetime
 import io
 import json
 from pathlib import Path
@@ -177,6 +178,13 @@ def test_long_ids_stay_apart_in_every_block(first, output, command, small_blocks
         found = ef.read_table(output, col_classes={"id": "character"})
     assert found["id"][:400].tolist() == list(map(str, ids))
     assert found["prediction"][:400].round(6).tolist() == [each - first for each in ids]
+
+
+def test_kept_ids_and_times_are_written_in_full(command, line):
+    kept = {"id": [1234567890123.0, 0.5], "at": [datetime.time(8, 30), None]}
+    pd.DataFrame({"wt": None, **kept}).to_parquet("new.parquet")
+    written = command("predict line.model new.parquet --keep id,at").out.splitlines()
+    assert written[1:] == ["1234567890123,08:30:00.000000,NA", "0.5,NA,NA"]
 
 
 def test_a_late_fault_leaves_the_earlier_output_whole(command, line, small_blocks):

@@ -111,6 +111,12 @@ def test_files_of_other_programs(extension):
     }
 
 
+@pytest.mark.parametrize("extension", ["sav", "sas7bdat", "xpt"])
+def test_a_time_may_exceed_a_day(extension):
+    took = ef.read_table(SAMPLES / f"survey.{extension}", columns=["took"])["took"]
+    assert (took / pd.Timedelta(hours=1)).tolist() == [1, 30, 2, 3, 4, 5]
+
+
 @pytest.mark.parametrize("extension", ["sav", "dta", "rds"])
 def test_value_labels(extension):
     path = SAMPLES / f"survey.{extension}"

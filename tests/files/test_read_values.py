@@ -62,6 +62,11 @@ def test_long_ids_give_the_clusters_of_short_ones(first, format, tmp_path):
         np.testing.assert_allclose(again, expected.predict(short))
 
 
+def test_ids_that_excel_has_rounded_are_not_silent():
+    with pytest.warns(ef.EnsembleFormulaWarning, match="some may have merged"):
+        column("1.23457E+18", "1.23457E+18")
+
+
 def test_ids_with_a_gap_in_parquet(tmp_path):
     pyarrow.parquet.write_table(pa.table({"id": [2**60, None, 2**60 + 1]}), tmp_path / "t.parquet")
     assert ef.read_table(tmp_path / "t.parquet")["id"].tolist() == [2**60, pd.NA, 2**60 + 1]
@@ -112,7 +117,12 @@ def test_times_of_day_and_what_only_looks_like_them():
     found = column("8:30", "12:05 AM", "1:00:30 pm", "36:00:00.5", "-0:01:00", "")
     expected = [30600, 300, 46830, 129600.5, -60, np.nan]
     np.testing.assert_array_equal(found.dt.total_seconds(), expected)
-    for cells in (["1:10", "1:20"], ["12:30", "13:10", "45:10"], ["2:1", "3:10", "4:11"]):
+    for cells in (
+        ["1:10", "1:20"],
+        ["12:30", "13:10", "45:10"],
+        ["2:1", "3:10"],
+        ["23:10", "1:02:03"],
+    ):
         assert column(*cells).tolist() == cells
 
 

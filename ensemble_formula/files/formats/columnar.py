@@ -33,6 +33,8 @@ def open_source(path: Path, extension: str, reading: Reading) -> Source:
     stored = schema.names
 
     def column(cells: Cells, at: int) -> Cells:
+        if pa.types.is_time(cells.type):  # converted later, so that --keep can copy it
+            return cells
         return _categorical(restored(cells, schema.field(at)), written.get(stored[at], {}))
 
     def blocks(positions: Sequence[int], size: int | None) -> Iterator[Block]:

@@ -59,14 +59,14 @@ class _Object:
 
 
 def open_source(path: Path, extension: str, reading: Reading) -> Source:
-    with reading.as_a("R data"):
+    with reading.as_a("R data", "Save the data frame alone, with saveRDS(),"):
         parsed = parse(path.read_bytes())
         encoding = parsed.extra.encoding if reading.encoding == "utf-8" else None
         frame = _choose_frame(parsed.object, encoding or reading.encoding, reading)
         names, columns = [str(name or "") for name in frame.get("names")], frame.members
         row_names = frame.attributes["row.names"].cells
         labels = {at: found for at, each in enumerate(columns) if (found := _labels(each))}
-        contrasts = {at: found for at, each in enumerate(columns) if (found := _contrast(each))}
+        contrasts = {at: coding for at, each in enumerate(columns) if (coding := _contrast(each))}
     # R stores the row names 1 to n as NA and -n.
     counted = row_names.null_count and pa.types.is_integer(row_names.type)
     length = abs(row_names[1].as_py()) if counted else len(row_names)
@@ -110,6 +110,8 @@ def _choose_frame(contents: RObject, encoding: str, reading: Reading) -> _Object
 
 
 def _column(column: _Object, name: str, length: int, reading: Reading) -> Cells:
+    if "POSIXlt" in column.get("class"):
+        raise reading.error(f"column {name!r} is a POSIXlt. In R, apply as.POSIXct() to it.")
     # A matrix of one column, as scale() leaves it, has the right length.
     if not column.is_plain or len(column.cells) != length:
         raise reading.error(

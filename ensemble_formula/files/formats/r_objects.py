@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from rdata.parser import DEFAULT_ALTREP_MAP, CharFlags, RData, RObject, RObjectInfo, parse_data
 from rdata.parser import RObjectType as Type
 from rdata.parser._parser import BYTECODE_SPECIAL_SET
@@ -20,10 +21,12 @@ _UNPACKERS: dict[bytes, Callable[[bytes], bytes]] = {
     b"\x1f\x8b": gzip.decompress,
     b"BZ": bz2.decompress,
     b"\xfd7": lzma.decompress,
+    b"\x28\xb5": lambda data: pa.input_stream(pa.py_buffer(data), "zstd").read(),
 }
 _BYTECODE_PARTS = {each.value for each in BYTECODE_SPECIAL_SET}
 _WEAK_REFERENCE, _RAW, _PACKAGE, _BASE_NAMESPACE, _UNBOUND = 23, 24, 248, 250, 252
 _HAS_ATTRIBUTES = 1 << 9
+_NAMED_PAIR = Type.LIST.value | 1 << 10
 # What tells R's NA from any other NaN.
 _NA_PAYLOAD = 1954
 
@@ -65,6 +68,8 @@ class _Parser(ParserXDR):
         if info_int in _BYTECODE_PARTS:
             return super().parse_R_object(references, bytecode_rep_list, info_int)
         flags = self.parse_int()
+        if flags == _NAMED_PAIR:
+            return self._named_pairs(references)
         kind = flags & 0xFF
         if kind not in (_WEAK_REFERENCE, _RAW, _PACKAGE, _BASE_NAMESPACE, _UNBOUND):
             self.file.seek(-4, 1)
@@ -80,6 +85,18 @@ class _Parser(ParserXDR):
         if flags & _HAS_ATTRIBUTES:
             self.parse_R_object(references)
         return skipped
+
+    def _named_pairs(self, references: list[RObject]) -> RObject:
+        """In a loop: rdata recurses, and would give up on a workspace of a few hundred objects."""
+        members, flags = [], _NAMED_PAIR
+        while flags == _NAMED_PAIR:
+            members.append((self.parse_R_object(references), self.parse_R_object(references)))
+            flags = self.parse_int()
+        self.file.seek(-4, 1)
+        rest = self.parse_R_object(references)
+        for name, member in reversed(members):
+            rest = RObject(_info(Type.LIST), (member, rest), None, name)
+        return rest
 
     def _exactly(self, count: int) -> bytes:
         data = self.file.read(count)

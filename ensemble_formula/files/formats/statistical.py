@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyreadstat
 
-from ...formula.arrow_columns import restored
 from ..labels import ValueLabels
 from ..reading import Block, Cells, Reading, Source, without
 
@@ -30,12 +30,27 @@ def open_source(path: Path, extension: str, reading: Reading) -> Source:
         _, about = read(path, metadataonly=True, **options)
     names = about.column_names
 
+    def is_time(at: int, cells: Cells) -> bool:
+        shown_as = str(about.original_variable_types.get(names[at]))
+        return pa.types.is_time(cells.type) or shown_as.startswith("DTIME")
+
     def blocks(positions: Sequence[int], size: int | None) -> Iterator[Block]:
         with reading.as_a(kind):
             # ReadStat itself makes a gap of each value that the file declares missing.
             wanted = [names[at] for at in positions] or None
             table, _ = read(path, usecols=wanted, row_limit=reading.nrows or 0, **options)
             cells = {at: _as_cells(table[names[at]]) for at in positions}
+            # A time may be a duration, which pyreadstat would cut to less than a day.
+            if timed := [at for at in positions if is_time(at, cells[at])]:
+                table, _ = read(
+                    path,
+                    usecols=[names[at] for at in timed],
+                    row_limit=reading.nrows or 0,
+                    disable_datetime_conversion=True,
+                    **options,
+                )
+                unit: Any = "ms" if extension == "dta" else "s"
+                cells |= {at: _as_cells(pd.to_timedelta(table[names[at]], unit)) for at in timed}
         yield Block(cells, np.arange(1, len(table) + 1))
 
     labels = {
@@ -53,4 +68,4 @@ def _as_cells(column: Any) -> Cells:
     if pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type):
         # These programs have no other way to write that text is missing.
         return without(cells, {""})
-    return restored(cells, pa.field("", cells.type))
+    return cells
