@@ -49,9 +49,9 @@ def did_you_mean(name: str, options: Iterable[str]) -> str:
 
 
 def _is_slip(name: str, option: str) -> bool:
-    """Whether a name is a typing slip or a short form, rather than another word that looks alike."""
+    """Whether a name is a typing slip or a short form, and not another word that looks alike."""
     if len(name) < 3 or sorted(name) == sorted(option):
-        return sorted(name) == sorted(option)
+        return set(name) == set(option)
     same_start, letters = name[0] == option[0], iter(option)
     if same_start and all(letter in letters for letter in name):
         return True

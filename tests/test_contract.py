@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import inspect
 import pickle
+import warnings
 from functools import cache
 
 import numpy as np
@@ -31,9 +32,9 @@ def fit(request):
     return fitted(request.param)
 
 
-def numbers(fit, data=None):
+def numbers(fit, data=None, **options):
     """Predictions as a DataFrame of numbers, for any kind of response."""
-    return pd.DataFrame(fit.predict(data, type=None if fit.classes is None else "prob"))
+    return pd.DataFrame(fit.predict(data, type=None if fit.classes is None else "prob", **options))
 
 
 def assert_same(left, right):
@@ -79,10 +80,47 @@ def test_new_data_in_any_form_gives_the_same(fit):
 def test_a_missing_predictor_gives_a_missing_prediction(fit, column):
     gappy = NEW.copy()
     gappy.iloc[1, gappy.columns.get_loc(column)] = None
-    assert numbers(fit, gappy).isna().all(axis=1).tolist() == [False, True] + [False] * 10
-    assert_same(numbers(fit, gappy).dropna(), numbers(fit, NEW).drop(NEW.index[1]))
-    assert fit.predict(gappy[1:2]).isna().all(axis=None)
-    assert fit.augment(gappy)[".fitted"].isna().sum() == 1
+    with pytest.warns(ef.EnsembleFormulaWarning, match=f'in {column}. .*na_action="impute"') as met:
+        predicted = numbers(fit, gappy)
+    assert [each.filename for each in met] == [__file__]
+    assert predicted.isna().all(axis=1).tolist() == [False, True] + [False] * 10
+    assert_same(predicted.dropna(), numbers(fit, NEW).drop(NEW.index[1]))
+    assert fit.predict(gappy[1:2], na_action="pass").isna().all(axis=None)
+    assert fit.augment(gappy, na_action="pass")[".fitted"].isna().sum() == 1
+    filled = gappy.fillna({"x": TABLE.x.median(), "g": TABLE.g.mode()[0]})
+    assert_same(numbers(fit, gappy, na_action="impute"), numbers(fit, filled))
+
+
+def test_an_unseen_level_gets_the_mean_over_the_known_ones(fit, tmp_path):
+    new = NEW.assign(g=NEW.g.mask(NEW.z > 0, "never seen"))
+    expected = sum(
+        share * numbers(fit, new.replace("never seen", level))
+        for level, share in TABLE.g.value_counts(normalize=True).items()
+    )
+    if fit.spec.name in ("lm", "glm"):
+        with pytest.raises(ef.EnsembleFormulaError, match='new_levels="average"'):
+            fit.predict(new)
+    else:
+        with pytest.warns(ef.EnsembleFormulaWarning, match="g .'never seen'") as met:
+            fit.predict(new)
+        assert len(met) == 1
+    averaged = numbers(fit, new, new_levels="average")
+    # A stacker combines its members' means, and need not be linear in them.
+    assert_allclose(averaged, expected, atol=0.1 if fit.spec.name == "average" else 1e-10)
+    assert numbers(fit, new, new_levels="na").isna().all(axis=1).equals(NEW.z > 0)
+    fitted = fit.augment(new, new_levels="average")[".fitted"]
+    assert fitted.tolist() == pytest.approx(fit.predict(new, new_levels="average").tolist())
+    ef.save(fit, tmp_path / "model")
+    assert_same(numbers(ef.load(tmp_path / "model"), new, new_levels="average"), averaged)
+
+
+def test_a_far_off_value_is_warned_of_once(fit):
+    with warnings.catch_warnings(record=True, action="always") as met:
+        fit.predict(NEW.assign(x=6))
+        assert not met
+        fit.predict(NEW.assign(x=999))
+    said = f"x reaches 999, and its training range is {TABLE.x.min():.6g} to {TABLE.x.max():.6g}"
+    assert [said in str(each.message) for each in met] == [True] * (fit.new_levels != "error")
 
 
 def test_mistakes_in_new_data_are_named(fit):
@@ -92,7 +130,7 @@ def test_mistakes_in_new_data_are_named(fit):
         (NEW.assign(x="text"), "x"),
     ]:
         with pytest.raises(ef.EnsembleFormulaError, match=message):
-            fit.predict(table)
+            fit.predict(table, new_levels="error")
 
 
 def test_unknown_arguments_are_errors(fit):

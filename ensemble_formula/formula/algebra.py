@@ -56,9 +56,23 @@ def expand(left: Node | None, right: Node, dot: Sequence[str]) -> Expansion:
     )
 
 
+def _is_condition(node: Node) -> bool:
+    match node:
+        case Group(inner):
+            return _is_condition(inner)
+        case Chain(_, ((operator, _), *_)) if operator in ("|", "||"):
+            return all(map(_is_condition, children(node)))
+        case Chain(_, rest):
+            return rest[-1][0] in ("==", "!=", "<", "<=", ">", ">=", "&", "%in%")
+        case Unary("!") | Call("is.na"):
+            return True
+    return False
+
+
 def _refuse_bars(node: Node) -> None:
-    """R reads a bar as "or", but whoever writes one outside a call means a group."""
-    if isinstance(node, Chain) and any(operator in ("|", "||") for operator, _ in node.rest):
+    """R reads any bar as "or". Outside a call it means a group, unless it joins conditions."""
+    is_bar = isinstance(node, Chain) and node.rest[0][0] in ("|", "||")
+    if is_bar and not _is_condition(node):
         raise EnsembleFormulaError(
             f"({deparse(node)}) is a random effect, and mixed models are not supported. Enter the "
             'group as a factor instead, as in y ~ x + factor(id). For "or", write I(a | b).'

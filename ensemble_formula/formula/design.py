@@ -186,14 +186,12 @@ def _filled(vector: Vector, filling: float | str) -> Vector:
     gaps = vector.missing()
     if not gaps.any():
         return vector
-    if vector.exact is not None or (isinstance(filling, str) and not vector.coded):
-        exact = integers(vector)  # a large id's filling is kept as text
-        assert exact is not None
-        return from_integers(
-            np.where(gaps, np.array(int(filling), object), exact), np.zeros_like(gaps)
-        )
+    # The filling for large ids is kept as text.
+    if isinstance(filling, str) and (exact := integers(vector)) is not None:
+        exact[gaps] = int(filling)
+        return from_integers(exact, np.zeros_like(gaps))
     if not vector.coded:
-        return replace(vector, data=np.where(gaps, filling, vector.data))
+        return replace(vector, data=np.where(gaps, float(filling), vector.data), exact=None)
     codes = np.where(gaps, len(vector.labels), vector.data)
     return replace(
         from_levels(vector.kind, codes, [*vector.labels, filling]), ordered=vector.ordered

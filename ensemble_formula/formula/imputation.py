@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -51,12 +51,10 @@ def typical_values(frame: Frame, weights: Floats | None = None) -> tuple[Floats,
     return tuple(typical(values, weights) for values in frame.values)
 
 
-def impute(frame: Frame, fillings: Sequence[Floats]) -> Frame:
-    """The frame with every gap filled."""
-    values = (
-        np.where(
-            np.isnan(each) if each.dtype.kind == "f" else each < 0, fill.astype(each.dtype), each
-        )
-        for each, fill in zip(frame.values, fillings, strict=True)
-    )
+def impute(frame: Frame, fillings: Sequence[Floats] | Mapping[int, Floats]) -> Frame:
+    """The frame with the gaps filled in every variable, or in those at the given positions."""
+    values = list(frame.values)
+    for i, filling in fillings.items() if isinstance(fillings, Mapping) else enumerate(fillings):
+        gaps = np.isnan(values[i]) if values[i].dtype.kind == "f" else values[i] < 0
+        values[i] = np.where(gaps, filling.astype(values[i].dtype), values[i])
     return replace(frame, values=tuple(values))

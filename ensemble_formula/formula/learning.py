@@ -26,7 +26,7 @@ from .parser import parse_expression
 from .syntax import Name, Node, data_names, deparse
 from .tables import Column, TableReader, as_table, describe
 from .variables import Term, Variable
-from .vectors import Vector, as_factor, drop_unused, listing
+from .vectors import Memory, Vector, as_factor, drop_unused, listing
 
 
 def learn(
@@ -34,6 +34,7 @@ def learn(
     table: object,
     *,
     keep: Mask | None = None,
+    weightless: Mask | None = None,
     exclude: Collection[str] = (),
     dot: Sequence[str] | None = None,
     keep_missing: bool = False,
@@ -46,7 +47,7 @@ def learn(
     `keep` marks the subset of rows. `.` means the columns that are neither on the left side nor
     in `exclude`, or else exactly `dot`. Rows that lack the response or an offset are dropped, and
     so are those that lack a predictor, unless `keep_missing`. `class_response` makes a factor of
-    a numeric response.
+    a numeric response. Knots, centres and breaks are not learned from `weightless` rows.
 
     >>> frame = learn("y ~ log(x)", {"y": [1, 2, 4], "x": [1, None, 3]})
     >>> frame.rows.tolist(), frame.design.column_names
@@ -63,7 +64,9 @@ def learn(
 
     coded = contrasts if isinstance(contrasts, Mapping) else ()
     _read_dates(reader, [nodes[i] for i in predictors if labels[i] not in coded])
-    evaluator = Evaluator(reader, reader.positions, functions, {})
+    calls = [nodes[i] for i in (*required, *predictors) if not isinstance(nodes[i], Name)]
+    memories = _memories_without(weightless, calls, reader, functions)
+    evaluator = Evaluator(reader, reader.positions, functions, memories)
     vectors = {i: _evaluate(nodes[i], evaluator) for i in (*required, *predictors)}
     gaps = {
         labels[i]: vectors[i].missing() for i in required + ([] if keep_missing else predictors)
@@ -174,6 +177,20 @@ def _read_dates(reader: TableReader, predictors: Sequence[Node]) -> None:
                 reader.vectors[node.name] = dates
 
 
+def _memories_without(
+    rows: Mask | None, nodes: Sequence[Node], reader: TableReader, functions: Functions | None
+) -> dict[str, Memory]:
+    """What the calls learn from the other rows. Levels still come from all rows."""
+    if rows is None or not nodes or not rows.any() or rows.all():
+        return {}
+    others = TableReader(reader.table[~rows])
+    others.vectors = {name: vector.take(~rows) for name, vector in reader.vectors.items()}
+    evaluator = Evaluator(others, others.positions, functions, {})
+    for node in nodes:
+        _evaluate(node, evaluator)
+    return {call: memory for call, memory in evaluator.memories.items() if "levels" not in memory}
+
+
 def _evaluate(node: Node, evaluator: Evaluator) -> Vector:
     vector = evaluator.evaluate(node)
     if not vector.per_row:
@@ -281,9 +298,7 @@ def _with_own_contrasts(
         named = isinstance(choice, str)
         declared = reader.read(variable.name).labels if named else choice["levels"]
         if declared and set(declared) != set(levels):
-            warn(
-                f"As in R, the contrasts of {variable.label} are dropped, as some levels are absent."
-            )
+            warn(f"As in R, {variable.label} loses its contrasts, since some levels have no rows.")
             continue
         if not named:
             choice = pd.DataFrame(choice["matrix"], choice["levels"], choice["names"])

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ..checks import check_arguments, check_choice, check_share
 from ..errors import EnsembleFormulaError
-from ..formula import Design, Frame, Variable, as_table, impute
+from ..formula import Design, Frame, Variable, as_table
 from ..render.summary import Summary
 from .level_averaging import mixed_predictions, split_by_levels, unseen_factors, widened
 from .new_rows import NewRows, new_rows, read_new_rows
@@ -168,10 +168,6 @@ class Fit(ABC):
         """Within this, calls of `predict` follow these choices, and warn once, at the end."""
         default = self.new_levels
         return new_rows(new_levels, na_action, default=default, check_ranges=default != "error")
-
-    def filled(self, frame: Frame) -> Frame:
-        """The frame with its gaps filled, if this model's training rows were."""
-        return impute(frame, self.sample.fillings) if self.sample.fillings else frame
 
     def learned(self, what: Literal["shares", "ranges", "typical"]) -> Any:
         """What `Training` says of the predictors; None for a version 1 file without its rows."""

@@ -14,7 +14,7 @@ import pandas as pd
 from ..arrays import Floats, Mask
 from ..checks import check_choice
 from ..errors import EnsembleFormulaError, warn
-from ..formula import Design, Frame
+from ..formula import Design, Frame, impute
 from ..formula.profile import numeric_columns
 from ..formula.vectors import UNSEEN, Unseen, listing, missing_rows, unseen_error
 
@@ -131,10 +131,8 @@ def read_new_rows(fit: Fit, table: pd.DataFrame) -> Frame:
     if call.warns_of_ranges:
         _note_far_values(call, frame, fit.learned("ranges") or {})
     marked = _unseen_rows(call, fit, frame, unseen or {})
-    if fit.sample.filled:
-        whole, had_gaps = fit.filled(frame).values, set(fit.sample.filled)
-        kept = (whole[i] if i in had_gaps else each for i, each in enumerate(frame.values))
-        frame = replace(frame, values=tuple(kept))
+    if fit.sample.fillings:
+        frame = impute(frame, fit.sample.fillings)
     gaps = frame.missing()
     for i in fit.sample.learned_missing:
         gaps[:, i] = False

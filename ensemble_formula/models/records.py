@@ -42,6 +42,11 @@ def per_row() -> Any:
     return field(default=None, metadata={"per_row": True})
 
 
+def finding() -> Any:
+    """Declare a field of plain tables that prediction never reads, so that a file may lack it."""
+    return field(default=None, metadata={"finding": True})
+
+
 def only_if(applies: Callable[[Any], bool]) -> Callable[[T], T]:
     """Make a method absent from the fits for which it means nothing."""
 

@@ -87,6 +87,7 @@ class Spec(ABC):
             formula,
             table,
             keep=chosen if weights is None else chosen & ~np.isnan(weights),
+            weightless=None if weights is None else weights == 0,
             exclude=(*exclude, *self.columns_left_out(table)),
             functions=self.functions,
             **options,

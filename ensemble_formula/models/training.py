@@ -11,7 +11,8 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from ..errors import EnsembleFormulaError, shown
-from ..formula import Design, Frame, evaluate, impute, names_in, profile, typical_values
+from ..formula import Design, Frame, evaluate, impute, names_in, profile
+from ..formula.imputation import typical
 from ..formula.tables import TableReader, exact_list
 
 # A column name, an expression such as "age > 50", or one value per row.
@@ -52,8 +53,8 @@ class Sample:
     shares: dict[int, NDArray[np.float64]] | None = None
     ranges: dict[str, tuple[float, float]] | None = None
     typical: dict[str, float | str] | None = None
-    fillings: tuple[NDArray[np.float64], ...] = ()
-    filled: tuple[int, ...] = ()
+    # By variable, for a member of an ensemble that cannot learn from gaps: what fills them.
+    fillings: dict[int, NDArray[np.float64]] | None = None
 
     def described(self) -> str:
         """The number of rows, with R's note on those dropped."""
@@ -68,9 +69,8 @@ class Training:
     frame: Frame
     weights: NDArray[np.float64] | None = None
     dropped: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, dtype=np.int64))
-    # After `imputed`: each variable's filling, and the positions of those that had gaps.
-    fillings: tuple[NDArray[np.float64], ...] = ()
-    filled: tuple[int, ...] = ()
+    # After `imputed`: by variable, what filled its gaps.
+    fillings: dict[int, NDArray[np.float64]] | None = None
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -105,29 +105,25 @@ class Training:
     def take(self, positions: NDArray[np.integer]) -> "Training":
         """Some of the rows, repeats allowed. Levels and bases stay those of the whole."""
         weights = None if self.weights is None else self.weights[positions]
-        frame = self.frame.take(positions)
-        return Training(frame, weights, fillings=self.fillings, filled=self.filled)
+        return Training(self.frame.take(positions), weights, fillings=self.fillings)
 
     def imputed(self) -> Self:
         """These rows with their gaps filled. A model fitted to them fills such gaps in new data."""
-        fillings = typical_values(self.frame, self.weights)
-        frame = impute(self.frame, fillings)
-        return replace(self, frame=frame, fillings=fillings, filled=self._with_gaps())
-
-    def _with_gaps(self) -> tuple[int, ...]:
-        return tuple(np.flatnonzero(self.frame.missing().any(axis=0)).tolist())
+        values, with_gaps = self.frame.values, np.flatnonzero(self.frame.missing().any(axis=0))
+        fillings = {i: typical(values[i], self.weights) for i in with_gaps.tolist()}
+        return replace(self, frame=impute(self.frame, fillings), fillings=fillings or self.fillings)
 
     def reweighted(self, weights: NDArray[np.float64] | None) -> Self:
         return replace(self, weights=weights)
 
     def sample(self) -> Sample:
+        learned = np.flatnonzero(self.frame.missing().any(axis=0))
         return Sample(
             self.frame.design,
             len(self),
             len(self.dropped),
-            self._with_gaps(),
+            tuple(learned.tolist()),
             fillings=self.fillings,
-            filled=self.filled,
         )
 
     def digest(self) -> str:
@@ -152,6 +148,8 @@ def row_values(
         if given in table.columns and name not in ("weights", "subset"):
             return pd.Series(TableReader(table).array(given), copy=True)
         return evaluate(given, table, functions)
+    if isinstance(given, range) and len(given) != len(table):  # before it is spelt out
+        raise _wrong_length(name, len(given), table)
     if np.ndim(given) != 1:  # type: ignore[arg-type]
         raise EnsembleFormulaError(
             f"{name} must be a column name, an expression or one value per row, not {shown(given)}."
@@ -165,11 +163,15 @@ def row_values(
         given = given.reindex(table.index)
     values = pd.Series(exact_list(given)).reset_index(drop=True)
     if len(values) != len(table):
-        raise EnsembleFormulaError(
-            f"{name} has {len(values)} values, but the table has {len(table)} rows. Give one "
-            "value per row, or name a column."
-        )
+        raise _wrong_length(name, len(values), table)
     return values
+
+
+def _wrong_length(name: str, length: int, table: pd.DataFrame) -> EnsembleFormulaError:
+    return EnsembleFormulaError(
+        f"{name} has {length} values, but the table has {len(table)} rows. Give one value per "
+        "row, or name a column."
+    )
 
 
 def columns_named(table: pd.DataFrame, *arguments: object) -> tuple[str, ...]:
