@@ -91,7 +91,7 @@ def regression_table(
     regressions = {name: fit for name, fit in fits.items() if isinstance(fit, CoefficientTable)}
     covariances = _covariances(vcov, list(regressions))
     estimates = {
-        name: _estimate_cells(name, fit, covariances[name], data, digits, levels, flags[name])
+        name: _cells(_estimates(name, fit, covariances[name], data, flags[name]), digits, levels)
         for name, fit in regressions.items()
     }
     present = list(dict.fromkeys(term for cells in estimates.values() for term in cells))
@@ -153,28 +153,26 @@ def _covariances(vcov: Vcov | Mapping[str, Vcov], names: list[str]) -> dict[str,
     return {name: given.get(name) for name in names}
 
 
-def _estimate_cells(
-    name: str,
-    fit: CoefficientTable,
-    vcov: Vcov,
-    data: Any,
-    digits: int,
-    levels: list[float],
-    exponentiate: bool,
-) -> dict[str, tuple[str, str]]:
-    """For each term, the estimate with its stars, and the standard error in parentheses."""
+def _estimates(
+    name: str, fit: CoefficientTable, vcov: Vcov, data: Any, ratios: bool
+) -> pd.DataFrame:
     if twins := [term for term, count in Counter(fit.coefficient_names).items() if count > 1]:
         raise EnsembleFormulaError(
             f"Two coefficients of model {name} are both named {twins[0]}. Rename a column."
         )
     table = fit.tidy(vcov=vcov, data=data).set_axis(fit.coefficient_names)
-    if exponentiate:
+    if ratios:
         with np.errstate(over="ignore"):
             table["estimate"] = np.exp(table["estimate"])
         # The error of a ratio is the ratio times the error of its logarithm.
         table["std_error"] *= table["estimate"]
+    return table[["estimate", "std_error", "p_value"]]
+
+
+def _cells(estimates: pd.DataFrame, digits: int, levels: list[float]) -> dict[Any, tuple[str, str]]:
+    """For each term, the estimate with its stars, and the standard error in parentheses."""
     cells = {}
-    for term, estimate, error, p_value in table[["estimate", "std_error", "p_value"]].itertuples():
+    for term, estimate, error, p_value in estimates.itertuples():
         spread = _decimal(error, digits)
         marks = "*" * sum(p_value < level for level in levels)
         cells[term] = (_decimal(estimate, digits) or "NA") + marks, spread and f"({spread})"

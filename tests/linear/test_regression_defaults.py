@@ -154,7 +154,7 @@ def test_rs_spellings_of_a_quasi_family(family, link, variance):
 
 
 def test_rs_order_of_arguments_is_named():
-    with pytest.raises(ef.EnsembleFormulaError, match=r"data, family='binomial'\)\.$"):
+    with pytest.raises(ef.EnsembleFormulaError, match="the data comes second"):
         ef.glm("am ~ wt", "binomial", CARS)
 
 

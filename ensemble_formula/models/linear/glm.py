@@ -45,10 +45,6 @@ def glm(formula: str, data: Any, family: str = "gaussian", **options: Any) -> Gl
     >>> fit.predict({"dose": [5]}, type="response").round(3).tolist()
     [0.861]
     """
-    if isinstance(data, str) and not isinstance(family, str):
-        raise EnsembleFormulaError(
-            f"Unlike R's, this glm takes the table second: glm(formula, data, family={data!r})."
-        )
     return Glm(formula, family=family, **options).fit(data)
 
 

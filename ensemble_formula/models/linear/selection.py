@@ -213,7 +213,7 @@ class _Search:
     def _prepare(self, fit: RegressionFit, right_side: str) -> tuple[RegressionSpec, Training]:
         formula = fit.design.formula.update(f". ~ {right_side}")
         spec = self.spec.with_formula(formula)
-        training = spec.prepare(self.start.frame.table)
+        training = spec.prepare(self.start.frame.table, quiet=True)
         if not np.array_equal(training.frame.rows, self.start.frame.rows):
             table = training.frame.table
             changed = set(formula.names) ^ set(fit.design.formula.names)

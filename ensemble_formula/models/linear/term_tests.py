@@ -59,8 +59,8 @@ class LmTests(TermTests):
         df = np.bincount(owners, minlength=len(terms) + 1)[1:]
         sums = np.bincount(owners, fit.solution.effects**2, minlength=len(terms) + 1)[1:]
         labels = [term.label for term, count in zip(terms, df, strict=True) if count]
-        df, sums = df[df > 0], sums[df > 0]
-        statistics, p_values = self._test_columns(sums, df.astype(float), "F").values()
+        sums, df = sums[df > 0], df[df > 0]
+        statistics, p_values = self._test_columns(np.asarray(sums), np.asarray(df), "F").values()
         return anova_table(
             f"{self.title}\n\nResponse: {fit.response.label}",
             [*labels, "Residuals"],
