@@ -38,7 +38,7 @@ def test_the_summary_is_rs_wherever_rs_survives_reordering_the_rows(case):
 @each(CASES)
 def test_each_of_rs_warnings_has_a_note(case):
     notes, warned = " ".join(fit_case(case).notes), " ".join(case["warnings"])
-    if not case["stable"]:  # rounding error then decides the number of iterations, in R too
+    if case["boundary"] and not case["stable"]:  # rounding error decides when these stop
         warned = warned.replace("did not converge", "")
     expected = [
         ours for theirs, ours in NOTES.items() if any(part in warned for part in theirs.split("|"))
