@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -133,15 +133,22 @@ class Average(Combining):
         )
 
     def _member_that_saw(self, table: pd.DataFrame) -> str | None:
-        return next((name for name, each in self.members.items() if has_seen(each, table)), None)
+        return next(iter(models_that_saw(self.members, table)), None)
 
 
-def has_seen(model: Fit, table: pd.DataFrame) -> bool:
-    """Whether the model, or a member at any depth, learned from rows of `table`."""
-    if not (isinstance(model, EnsembleFit) and model.own_members is None):
-        return was_fitted_to(model, table)
-    learned = model.spec.learns and was_fitted_to(model, table)
-    return learned or any(has_seen(member, table) for member in model.members.values())
+def models_that_saw(models: Mapping[str, Fit], table: pd.DataFrame) -> list[str]:
+    """Those that learned from rows of `table`, or that have such a member at any depth."""
+    known: dict[int, bool] = {}
+
+    def saw(model: Fit) -> bool:
+        if id(model) in known:
+            return known[id(model)]
+        if isinstance(model, EnsembleFit) and model.own_members is None:
+            learned = model.spec.learns and was_fitted_to(model, table)
+            return known.setdefault(id(model), learned or any(map(saw, model.members.values())))
+        return known.setdefault(id(model), was_fitted_to(model, table))
+
+    return [name for name, model in models.items() if saw(model)]
 
 
 def _described(value: object, bare: bool) -> str:

@@ -13,7 +13,7 @@ from ..formula import as_table
 from ..models.fit import Fit
 from ..models.training import RowValues
 from .assessment import gap
-from .averaging import has_seen
+from .averaging import models_that_saw
 from .combined import estimates_of_all
 from .folds import units_of_scoring
 from .held_out import HeldOut, complete_rows, known_responses
@@ -44,7 +44,7 @@ def compare(
     """
     fits = named(models, "models")
     scored, scored_rows = _predictions(fits, data, weights, groups)
-    if seen := [name for name, fit in fits.items() if has_seen(fit, scored_rows)]:
+    if seen := models_that_saw(fits, scored_rows):
         warn(
             f"data holds training rows of {', '.join(seen)}, so these errors are too small, and "
             "most of all for a model that overfits. Pass held-out rows (see split), or use "

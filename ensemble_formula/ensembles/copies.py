@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -41,18 +42,23 @@ def note_on_copies(copies: Positions) -> str:
 def _beyond_chance(frame: Frame) -> Positions | None:
     response = frame.response
     assert response is not None
-    if not frame.design.columns or pd.Index(response).is_unique:
-        return None
-    cells, columns = np.zeros(len(frame), dtype=np.int64), []
+    # Sets of equal rows only shrink, so on most tables a column or two settle the matter.
+    sets, columns, shares = pd.factorize(response)[0], [], _shares_of_variance(response)
     for column in _predictors(frame):
-        cells = _crossed(cells, column)
-        if cells.max() + 1 == len(frame):
+        sets = _crossed(sets, column)
+        if shares[np.bincount(sets)[sets] > 1].sum() < HARMLESS_SHARE:
             return None
         columns.append(column)
-    sets = _crossed(cells, response)
-    sizes = np.bincount(sets)
-    if not columns or _share_of_variance(response, sizes[sets] > 1) < HARMLESS_SHARE:
+    if not columns:
         return None
+    cells = reduce(_crossed, columns, np.zeros_like(sets))
+    return sets if _too_many_repeats(response, columns, cells, sets) else _whole_copies(cells, sets)
+
+
+def _too_many_repeats(
+    response: np.ndarray, columns: list[Floats], cells: Positions, sets: Positions
+) -> bool:
+    """Rows of one cell share their predictors, and rows of one set their response too."""
     distinct = np.unique(sets, return_index=True)[1]
     agreement = _agreement_between_cells(response, cells, sets)
     # Chance has two ways to explain the repeats, and both must fail. The predictors may repeat,
@@ -60,10 +66,19 @@ def _beyond_chance(frame: Frame) -> Positions | None:
     near_misses = _expected_from_near_misses(response[distinct], cells[distinct], agreement)
     # ...or the columns may have so few values that rows were bound to coincide.
     coincidence = agreement * math.prod(_chance_of_tie(each[distinct]) for each in columns)
-    unexplained = _far_more(np.count_nonzero(sizes > 1), near_misses) and _far_more(
-        _equal_pairs(sets), math.comb(len(frame), 2) * coincidence
+    return _far_more(np.count_nonzero(np.bincount(sets) > 1), near_misses) and _far_more(
+        _equal_pairs(sets), math.comb(len(sets), 2) * coincidence
     )
-    return sets if unexplained else None
+
+
+def _whole_copies(cells: Positions, sets: Positions) -> Positions | None:
+    """Where chance does make repeats, k stacked tables still show: k divides every count."""
+    times = int(np.gcd.reduce(np.bincount(sets)))
+    # A design fixes each cell's total, so only a cell's further sets could have broken the pattern.
+    further = int(sets.max() - cells.max())
+    if (1 / times) ** further > _SIGNIFICANCE**2:
+        return None
+    return np.argsort(np.argsort(sets, kind="stable")) // times
 
 
 def _predictors(frame: Frame) -> Iterator[Floats]:
@@ -89,13 +104,14 @@ def _equal_pairs(values: np.ndarray) -> float:
     return float(counts @ (counts - 1) / 2)
 
 
-def _share_of_variance(response: np.ndarray, chosen: np.ndarray) -> float:
+def _shares_of_variance(response: np.ndarray) -> Floats:
+    """Each row's. A row of a rare class holds a large one."""
     if response.dtype.kind == "f":
         squares = (response - response.mean()) ** 2
     else:
         shares = np.bincount(response) / len(response)
         squares = 1 - 2 * shares[response] + shares @ shares
-    return float(squares[chosen].sum() / (squares.sum() or 1))
+    return squares / (squares.sum() or 1)
 
 
 def _agreement_between_cells(response: np.ndarray, cells: Positions, sets: Positions) -> float:

@@ -27,6 +27,9 @@ _FEWEST_MATCHES_WITHOUT_TWINS = 5
 _FEWEST_MATCHES_IF_ALL = 3
 # Copies repeat every response, apart from a few that were edited since.
 _NEARLY_ALL = 0.95
+# One recurring extreme may be a stray duplicate.
+_FEWEST_EXTREMES = 2
+_COLUMNS_TO_TRY = 6
 
 
 class _Rows(NamedTuple):
@@ -44,20 +47,18 @@ class _Rows(NamedTuple):
 def was_fitted_to(fit: Fit, table: pd.DataFrame) -> bool:
     """Whether `fit` learned from a part of `table` that is large enough to matter.
 
-    A model saved without its rows has only their checksum, and knows only the whole table.
+    A model saved without its rows has only their checksum and each column's range to go by.
     """
     if fit.training is None:
-        try:
-            fit.rows(table)
-        except EnsembleFormulaError:
-            return False
-        return True
+        return _holds_extremes(fit, table) or _has_checksum(fit, table)
     frame, responses = fit.training.frame, list(fit.design.response_columns)
     trained = frame.table.iloc[np.unique(frame.rows[fit.training.weights_or_ones > 0])]
     shared = [name for name in trained.columns if name in table.columns]
     if not {*responses, *fit.design.columns} <= set(shared):
         return False
     predictors = [name for name in fit.design.columns if name not in responses]
+    if not _enough_recur(trained, table, [*responses, *predictors]):
+        return False
     old, new = (_Rows.of(each, predictors, responses) for each in (trained, table))
     if _same_under_labels(old.whole, trained.index, new.whole, table.index) or _copied(old, new):
         return True
@@ -66,6 +67,38 @@ def was_fitted_to(fit: Fit, table: pd.DataFrame) -> bool:
     return len(everything) > len(predictors) and _copied(
         *(_Rows.of(each, everything, responses) for each in (trained, table))
     )
+
+
+def _has_checksum(fit: Fit, table: pd.DataFrame) -> bool:
+    try:
+        fit.rows(table)
+    except EnsembleFormulaError:
+        return False
+    return True
+
+
+def _holds_extremes(fit: Fit, table: pd.DataFrame) -> bool:
+    """Whether ends of the training ranges recur in columns so fine that chance would not do it."""
+    found = 0
+    for name, ends in (fit.learned("ranges") or {}).items():
+        if name not in table or getattr(table[name].dtypes, "kind", None) != "f":
+            continue
+        values = np.sort(table[name].dropna().to_numpy(dtype=np.float64))
+        if len(values) < _FEWEST_ROWS_WITHOUT_TWINS:
+            continue
+        steps = np.diff(values)
+        # Measurements that are not rounded come far closer to each other than a grid's points do.
+        if 0 < steps.min() < np.median(steps) / 4:
+            hits = np.isclose(values[:, None], ends, rtol=1e-12, atol=0).any(axis=0)
+            # A round end may be a limit of the scale, which any table can reach.
+            found += np.count_nonzero(hits & [float(f"{end:.5g}") != end for end in ends])
+    return found >= _FEWEST_EXTREMES
+
+
+def _enough_recur(old: pd.DataFrame, new: pd.DataFrame, columns: Sequence[str]) -> bool:
+    """A shortcut: on most tables, the first few columns show that hardly a row recurs."""
+    recurring = _among(*(_hashes(each, columns[:_COLUMNS_TO_TRY]) for each in (new, old)))
+    return bool(recurring.sum() >= HARMLESS_SHARE * len(new))
 
 
 def _hashes(table: pd.DataFrame, columns: Sequence[str]) -> Hashes:
@@ -82,7 +115,9 @@ def _hashes(table: pd.DataFrame, columns: Sequence[str]) -> Hashes:
             bits = np.where(np.isnan(values), np.float32(np.nan), values).view(np.uint32)
             keys = bits.astype(np.uint64)
         else:
-            keys = pd.util.hash_array(column.astype(str).to_numpy(dtype=object, na_value=""))
+            codes, distinct = pd.factorize(column, use_na_sentinel=False)
+            texts = pd.Series(distinct).astype(str).to_numpy(dtype=object, na_value="")
+            keys = pd.util.hash_array(texts)[codes]
         total += pd.util.hash_array(keys ^ pd.util.hash_array(np.array([str(name)], dtype=object)))
     return total
 

@@ -42,8 +42,9 @@ class Watched(ef.Lm):
 @record
 class WatchedFit(LmFit):
     def estimate(self, frame):
-        # Only the first time: far-out rows are predicted once more, held in range.
-        if self.spec.on_estimate and vars(self).setdefault("first", frame) is frame:
+        # A fold's far-out rows are predicted once more, held in range, which is no news.
+        again = vars(self).setdefault("first", frame) is not frame
+        if self.spec.on_estimate and not (again and frame.table is self.training.frame.table):
             self.spec.on_estimate(self.training.frame, frame)
         return super().estimate(frame)
 

@@ -174,8 +174,9 @@ def test_the_rows_of_nested_and_saved_members_are_refused(tmp_path):
     assert ef.average({"plain": ef.average(MEMBERS, VALID)}, VALID, "simplex").nobs == len(VALID)
     ef.save(MEMBERS["a"], tmp_path / "a.model")
     loaded = {"a": ef.load(tmp_path / "a.model")}
-    with pytest.raises(Error, match="training rows"):
-        ef.average(loaded, TRAIN, "rmse")
+    for rows in TRAIN, TRAIN.iloc[1:], pd.concat([VALID, TRAIN.sample(frac=1)]):
+        with pytest.raises(Error, match="training rows"):
+            ef.average(loaded, rows, "rmse")
     assert ef.average(loaded, VALID, "rmse").nobs == len(VALID)
 
 

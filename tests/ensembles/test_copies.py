@@ -75,6 +75,14 @@ def test_repeats_that_chance_explains_are_no_copies(make):
         assert find_copies(ef.Ensemble("y ~ .").prepare(table).frame) is None
 
 
+def test_a_small_design_stacked_on_itself_keeps_its_own_repeats_apart():
+    table = events(design([4, 4, 3], 6), np.random.default_rng(0))
+    stacked = pd.concat([table] * 3)
+    copies = find_copies(ef.Ensemble("y ~ .").prepare(stacked).frame)
+    assert np.bincount(copies).tolist() == [3] * len(table)
+    assert (stacked.groupby(copies).nunique() == 1).all(axis=None)
+
+
 def test_copied_noise_shows_no_skill_and_its_intervals_cover():
     table, new = repeated(noise(150), 3).assign(id=range(450)), noise(2000, seed=1)
     members = {"mean": ef.Lm("y ~ 1"), "forest": ef.Ranger(num_trees=60)}

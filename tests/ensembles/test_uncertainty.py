@@ -98,7 +98,8 @@ def test_the_combiner_is_not_scored_on_rows_that_it_saw():
     members = [ef.lm(f"y ~ x{i}", train) for i in range(1, 16)]
     for method in "y ~ .", "min_variance":
         fit = ef.average(members, valid, method)
-        assert ef.compare(fit, valid)["rsq_trad"].item() > 0.1
+        with pytest.warns(ef.EnsembleFormulaWarning, match="training rows"):
+            assert ef.compare(fit, valid)["rsq_trad"].item() > 0.1
         assert fit.glance()["rsq_trad"].item() < 0
 
 
