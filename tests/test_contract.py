@@ -105,11 +105,12 @@ def test_an_unseen_level_gets_the_mean_over_the_known_ones(fit, tmp_path):
             fit.predict(new)
         assert len(met) == 1
     averaged = numbers(fit, new, new_levels="average")
-    # A stacker combines its members' means, and need not be linear in them.
-    assert_allclose(averaged, expected, atol=0.1 if fit.spec.name == "average" else 1e-10)
+    assert_same(averaged, expected)
     assert numbers(fit, new, new_levels="na").isna().all(axis=1).equals(NEW.z > 0)
     fitted = fit.augment(new, new_levels="average")[".fitted"]
-    assert fitted.tolist() == pytest.approx(fit.predict(new, new_levels="average").tolist())
+    kind = None if fit.classes is None or fit.spec.name == "glm" else "class"
+    predicted = fit.predict(new, type=kind, new_levels="average")
+    assert fitted.tolist() == pytest.approx(predicted.tolist())
     ef.save(fit, tmp_path / "model")
     assert_same(numbers(ef.load(tmp_path / "model"), new, new_levels="average"), averaged)
 

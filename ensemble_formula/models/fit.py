@@ -121,7 +121,7 @@ class Fit(ABC):
 
         with self.predicting(new_levels, na_action) as call:
             frame = self._own_frame("newdata") if newdata is None else self.usable_rows(newdata)
-            if newdata is not None and unseen_factors(frame):
+            if call.averaged and newdata is not None and unseen_factors(frame):
                 shares = options.get("quantiles", QUANTILES) if kind == "quantiles" else None
                 return self.align(mixed_predictions(self, frame, ask, level, shares), frame)
             call.level_variance = None
@@ -233,7 +233,7 @@ class Fit(ABC):
         An unseen level is an error. Within `new_rows` it is treated as chosen there, and the frame
         is then for `averaged_estimate`.
         """
-        return read_new_rows(self, as_table(data))
+        return read_new_rows(self, data)
 
     def is_training(self, frame: Frame) -> bool:
         """Whether these are the model's own rows, for which a forest predicts out of bag."""

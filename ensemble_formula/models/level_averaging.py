@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..arrays import Floats
+from ..arrays import Floats, Mask
 from ..formula import Frame, impute
 from ..formula.vectors import UNSEEN
+from .new_rows import NewRows, new_rows, shares_of
 
 if TYPE_CHECKING:
     from .fit import Fit
@@ -61,37 +63,94 @@ def unseen_factors(frame: Frame) -> list[int]:
 def split_by_levels(fit: Fit, frame: Frame, width: int = 1) -> tuple[Codes, Iterator[Copies]]:
     """The positions of the ordinary rows, and the copies of the others, a block at a time."""
     factors = unseen_factors(frame)
-    unseen = np.column_stack([frame.values[i] == UNSEEN for i in factors])
-    others = np.flatnonzero(unseen.any(axis=1))
-    patterns, which = np.unique(unseen[others], axis=0, return_inverse=True)
-    known = fit.learned("shares")
-
-    def shares(i: int) -> Floats:
-        size = len(frame.design.variables[i].levels or ())
-        return np.full(size, 1 / size) if known is None else known[i]
+    unseen = [frame.values[i] == UNSEEN for i in factors]
+    shares = partial(shares_of, fit)
 
     @cache
     def condensed(i: int) -> Floats:
         return _condensed(fit, frame, i, shares(i))
 
     def blocks() -> Iterator[Copies]:
-        for number, pattern in enumerate(patterns):
-            chosen = [i for i, is_unseen in zip(factors, pattern, strict=True) if is_unseen]
-            if math.prod(int(np.count_nonzero(shares(i))) for i in chosen) <= MAX_COMBINATIONS:
+        for pattern, rows in _patterns(unseen):
+            chosen = list(compress(factors, pattern))
+            if _are_few(map(shares, chosen)):
                 codes, weights = _crossed([shares(i) for i in chosen])
             else:
                 codes, weights = _coupled([condensed(i) for i in chosen])
-            rows = others[which.ravel() == number]
-            step = max(1, _CELLS_AT_ONCE // (len(weights) * (len(frame.values) + width + 10)))
-            for start in range(0, len(rows), step):
-                part = rows[start : start + step]
+            for part in _blocks(rows, len(weights) * (len(frame.values) + width + 10)):
                 copies = frame.take(np.repeat(part, len(weights)))
                 values = list(copies.values)
                 for i, levels in zip(chosen, codes, strict=True):
                     values[i] = np.tile(levels, len(part))
                 yield Copies(part, replace(copies, values=tuple(values)), weights)
 
-    return np.flatnonzero(~unseen.any(axis=1)), blocks()
+    return np.flatnonzero(~np.logical_or.reduce(unseen)), blocks()
+
+
+def average_jointly(estimate: Callable[[pd.DataFrame], Floats], table: pd.DataFrame) -> Floats:
+    """An ensemble's estimates, where those for unseen levels are the mean of its own.
+
+    Its members average for themselves, but a combination of means is the mean of the combinations
+    only if it is linear. So such rows are asked again, with all members at the same level.
+    """
+    with new_rows(quiet=True) as call:
+        if call.asking:
+            return estimate(table)
+        call.turn_to(table)
+        call.asking = True
+        try:
+            values = estimate(table)
+            return _asked_again(call, estimate, table, values) if call.averaged else values
+        finally:
+            call.asking, call.chosen = False, {}
+
+
+def _asked_again(
+    call: NewRows, estimate: Callable[[pd.DataFrame], Floats], table: pd.DataFrame, values: Floats
+) -> Floats:
+    """Members keep their own means where they disagree on the shares, or the levels are many."""
+    met, variance = call.averaged, call.level_variance
+    agreed = {
+        label: first
+        for label, (first, *rest) in met.items()
+        if len(first.rows) == len(table) and all(map(first.is_like, rest))
+    }
+    if not agreed:
+        return values
+    call.averaged, call.level_variance, values = {}, None, values.copy()
+    for pattern, rows in _patterns([each.rows for each in agreed.values()]):
+        shares = {label: agreed[label].shares for label in compress(agreed, pattern)}
+        if not _are_few(shares.values()):
+            continue
+        codes, weights = _crossed(list(shares.values()))
+        for part in _blocks(rows, len(weights) * (table.shape[1] + 10)):
+            call.chosen = {k: np.tile(c, len(part)) for k, c in zip(shares, codes, strict=True)}
+            each = estimate(table.iloc[np.repeat(part, len(weights))])
+            each = each.reshape(len(part), len(weights), *each.shape[1:])
+            values[part] = np.average(each, axis=1, weights=weights)
+            if variance is not None and each.ndim == 2:
+                variance[part] = np.square(each - values[part, None]) @ weights
+            call.averaged = {}
+    call.averaged, call.level_variance = met, variance
+    return values
+
+
+def _patterns(unseen: Sequence[Mask]) -> Iterator[tuple[Mask, Codes]]:
+    """Each set of factors that are unseen together, with its rows."""
+    rows = np.flatnonzero(np.logical_or.reduce(unseen))
+    flags = np.column_stack([each[rows] for each in unseen])
+    patterns, which = np.unique(flags, axis=0, return_inverse=True)
+    for number, pattern in enumerate(patterns):
+        yield pattern, rows[which.ravel() == number]
+
+
+def _blocks(rows: Codes, cells_per_row: int) -> list[Codes]:
+    step = max(1, _CELLS_AT_ONCE // cells_per_row)
+    return [rows[start : start + step] for start in range(0, len(rows), step)]
+
+
+def _are_few(shares: Iterable[Floats]) -> bool:
+    return math.prod(int(np.count_nonzero(each)) for each in shares) <= MAX_COMBINATIONS
 
 
 def _crossed(shares: Sequence[Floats]) -> tuple[list[Codes], Floats]:
@@ -130,7 +189,7 @@ def _condensed(fit: Fit, frame: Frame, i: int, shares: Floats) -> Floats:
         row = frame.design.evaluate(blank, unseen={}, fillings=fillings)
     row = impute(row, [np.zeros(1)] * len(row.values))
     effects = []
-    for part in np.array_split(levels, 1 + len(levels) * len(row.values) // _CELLS_AT_ONCE):
+    for part in _blocks(levels, len(row.values)):
         copies = row.take(np.zeros(len(part), np.intp))
         values = (*copies.values[:i], part, *copies.values[i + 1 :])
         estimates = fit.estimate(replace(copies, values=values)).reshape(len(part), -1)

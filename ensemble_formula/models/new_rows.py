@@ -9,14 +9,13 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from ..arrays import Floats, Mask
 from ..checks import check_choice
 from ..errors import EnsembleFormulaError, warn
 from ..formula import Design, Frame, impute
 from ..formula.profile import numeric_columns
-from ..formula.vectors import UNSEEN, Unseen, listing, missing_rows, unseen_error
+from ..formula.vectors import UNSEEN, Array, Unseen, listing, missing_rows, unseen_error
 
 if TYPE_CHECKING:
     from .fit import Fit
@@ -26,6 +25,19 @@ NA_ACTIONS = ("pass", "impute")
 # A number is far off when it lies beyond the training range by this many times the range's width.
 _FAR = 1.0
 _MOST_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Averaged:
+    """The rows of a table in which a model averaged over a factor, and by what shares."""
+
+    rows: Mask
+    levels: tuple[str, ...]
+    shares: Floats
+
+    def is_like(self, other: Averaged) -> bool:
+        same_rows = self.levels == other.levels and np.array_equal(self.rows, other.rows)
+        return same_rows and np.allclose(self.shares, other.shares)
 
 
 @dataclass
@@ -43,6 +55,17 @@ class NewRows:
     far: dict[str, str] = field(default_factory=dict)
     # By row of the table: the variance among the predictions that were averaged over levels.
     level_variance: Floats | None = None
+
+    # For `average_jointly`: by variable, what models averaged over in `table`; and while an
+    # ensemble is `asking`, the level that its members are to take in each row instead.
+    table: object = None
+    averaged: dict[str, list[Averaged]] = field(default_factory=dict)
+    asking: bool = False
+    chosen: dict[str, Array] = field(default_factory=dict)
+
+    def turn_to(self, table: object) -> None:
+        if not self.asking and table is not self.table:
+            self.table, self.averaged = table, {}
 
     def note_variance(self, frame: Frame, variance: Floats) -> None:
         if self.level_variance is None or len(self.level_variance) != len(frame.table):
@@ -122,9 +145,10 @@ def new_rows(
         warn(message)
 
 
-def read_new_rows(fit: Fit, table: pd.DataFrame) -> Frame:
+def read_new_rows(fit: Fit, table: object) -> Frame:
     """The rows that the model can predict. A level to average over has the code UNSEEN."""
     call = _current.get() or NewRows("error", False, False, False, False)
+    call.turn_to(table)
     design = fit.design
     unseen: dict[int, list[Unseen]] | None = None if call.new_levels == "error" else {}
     frame = design.evaluate(table, unseen=unseen)
@@ -134,6 +158,8 @@ def read_new_rows(fit: Fit, table: pd.DataFrame) -> Frame:
     if fit.sample.fillings:
         frame = impute(frame, fit.sample.fillings)
     gaps = frame.missing()
+    if not marked and frame.offset is None and not gaps.any():
+        return frame
     for i in fit.sample.learned_missing:
         gaps[:, i] = False
     # A number made from a level, as by as.numeric(g), cannot be averaged, and is imputed.
@@ -158,9 +184,17 @@ def read_new_rows(fit: Fit, table: pd.DataFrame) -> Frame:
         if call.new_levels == "na":
             unusable |= rows
         elif i not in from_levels:
-            values[i] = np.where(rows, UNSEEN, values[i])
+            label, levels = design.variables[i].label, design.variables[i].levels or ()
+            values[i] = np.where(rows, call.chosen.get(label, UNSEEN), values[i])
+            call.averaged.setdefault(label, []).append(Averaged(rows, levels, shares_of(fit, i)))
     frame = replace(frame, values=tuple(values)) if marked else frame
     return frame.take(np.flatnonzero(~unusable)) if unusable.any() else frame
+
+
+def shares_of(fit: Fit, i: int) -> Floats:
+    """The training shares of a factor's levels; equal ones if the model does not hold them."""
+    known, size = fit.learned("shares"), len(fit.design.variables[i].levels or ())
+    return np.full(size, 1 / size) if known is None else np.asarray(known[i])
 
 
 def _unseen_rows(
@@ -172,7 +206,9 @@ def _unseen_rows(
     for i, share in (shares or {}).items():
         variable = fit.design.variables[i]
         # R takes both booleans for known, whichever occurred.
-        if share.all() or (call.new_levels == "error" and variable.levels == ("FALSE", "TRUE")):
+        if np.count_nonzero(share) == len(share) or (
+            call.new_levels == "error" and variable.levels == ("FALSE", "TRUE")
+        ):
             continue
         if (rows := np.append(share == 0, False)[frame.values[i]]).any():
             levels = np.array(variable.levels, dtype=object)

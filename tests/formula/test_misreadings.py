@@ -144,7 +144,7 @@ def test_bases_learn_nothing_from_rows_of_weight_zero(term):
         (lambda: ef.lm("y ~ mgcv::te(x, y, bs = cr)", TABLE), "cross two splines"),
         (lambda: ef.lm("Surv(x, y) ~ g", TABLE), "Survival models"),
         (lambda: ef.lm("y ~ strata(g)", TABLE), r"factor\(g\)"),
-        (lambda: ef.glm("y ~ x", "binomial", TABLE), "table second"),
+        (lambda: ef.glm("y ~ x", "binomial", TABLE), "second"),
         (lambda: ef.tree("y ~ x", 3, TABLE), "data comes second"),
         (lambda: ef.Lm.fit(TABLE), "brackets"),
         (lambda: ef.ranger("y ~ g + offset(log(x))", TABLE), "poisson"),
