@@ -29,6 +29,7 @@ from .text import merge_lookalikes, spelled_as, tidy_words
 from .words import Reader, Words, is_text
 
 _TEXT_CLASSES = ("character", "factor")
+_HELD = {"date": "dates", "numeric": "numbers", "time": "times"}
 # Among numbers, dates and truth values these can only mean a gap. Among words they may be a level.
 _NO_VALUE = "(?i:#?n/a|nan|null)"
 # What a spreadsheet shows where a formula failed. Its #N/A is a gap.
@@ -175,12 +176,11 @@ class ColumnReader(Reader):
             strays = len(words) - fits.sum()
             if strays > len(words) / 2 and counts[fits].sum() <= counts.sum() / 2:
                 continue
-            if strays <= max(_MOST_STRAY_WORDS, len(words) / 10):
+            if strays <= (0 if kind == "time" else max(_MOST_STRAY_WORDS, len(words) / 10)):
                 return kind
-            example = excerpt(words[int(fits.argmin())].as_py())
-            self._warn_of_text(
-                f"is largely of the class {kind}, but has many values like {example}", None
-            )
+            word = words[int(fits.argmin())].as_py()
+            reason = f"is largely {_HELD[kind]}, but has values like {excerpt(word)}"
+            self._warn_of_text(reason, missing=word if strays == 1 else None)
             break
         return "character"
 
@@ -194,8 +194,11 @@ class ColumnReader(Reader):
 
 def _number_like(words: Cells) -> Cells:
     alike = matches(words, NUMBER_LIKE)
-    # Beside measurements, "<5" is one below the limit of detection. Without any, it names a band.
-    measured = pc.any(pc.and_not(alike, pc.match_substring_regex(words, "[<>\u2264\u2265]")))
+    # Beside measurements, "<5" is one below the limit of detection. Without any, it names a band,
+    # as does "65+".
+    measured = pc.any(
+        pc.and_not(alike, pc.match_substring_regex(words, r"[<>\x{2264}\x{2265}]|\+$"))
+    )
     return pc.and_(alike, measured)
 
 

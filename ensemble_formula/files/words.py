@@ -82,9 +82,14 @@ class Reader:
     def _class_option(self, kind: str) -> str:
         return self.reading.option("col_classes", {self.name: kind})
 
-    def _warn_of_text(self, reason: str, otherwise: str | None) -> None:
+    def _warn_of_text(
+        self, reason: str, otherwise: str | None = None, missing: str | None = None
+    ) -> None:
         choices = [each for each in ("character", otherwise) if each]
         options = " or ".join(self._class_option(c) for c in choices)
+        if missing is not None:
+            gaps = self.reading.option("na_strings", [*self.reading.na_strings, missing])
+            options += f" or, if that means missing, {gaps}"
         self.reading.warn(
             f"column {self.name!r} {reason}, so it is read as text. To settle it, pass {options}."
         )

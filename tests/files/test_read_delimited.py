@@ -174,6 +174,7 @@ def test_a_doubtful_date_needs_its_format(cell, message, format):
         (("None", "null", "n/a", "some"), ["None", "null", "n/a", "some"]),
         (("1.2.3a", "a", "b", "7"), ["1.2.3a", "a", "b", "7"]),
         (("<25", "25-35", ">35"), ["<25", "25-35", ">35"]),
+        (("18-64", "65+", "65+"), ["18-64", "65+", "65+"]),
         (("007", "12", "3"), [7, 12, 3]),
         (("Inf", "-Inf", " 1"), [np.inf, -np.inf, 1]),
         (("9007199254740993", "1"), [9007199254740993, 1]),
@@ -191,7 +192,7 @@ def test_guesses_are_not_silent():
     assert column("01", "10", col_classes={"x": "numeric"}).tolist() == [1, 10]
     with pytest.warns(ef.EnsembleFormulaWarning, match="decimal marks"):
         assert column("1,5", "2").tolist() == [1.5, 2]
-    with pytest.warns(ef.EnsembleFormulaWarning, match="many values like 'PC 0'"):
+    with pytest.warns(ef.EnsembleFormulaWarning, match="values like 'PC 0'"):
         assert column(*range(100), *(f"PC {n}" for n in range(30)))[5] == "5"
 
 

@@ -126,6 +126,12 @@ def test_times_of_day_and_what_only_looks_like_them():
         assert column(*cells).tolist() == cells
 
 
+def test_a_word_among_times_is_named():
+    with pytest.warns(ef.EnsembleFormulaWarning, match="largely times.*'NA', 'late'"):
+        assert column("8:30", "9:00", "late")[0] == "8:30"
+    assert column("8:30", "9:00", "late", na_strings="late")[1] == pd.Timedelta(hours=9)
+
+
 def test_repeated_names():
     with pytest.warns(ef.EnsembleFormulaWarning, match="'Polls.1', 'Polls.3'"):
         table = read("Polls,Polls,Polls.2,Polls\n1,2,3,4\n")
@@ -163,7 +169,6 @@ def test_words_are_tidied_as_they_are_one_by_one(words):
         (("1977-01-21", "1978-02-03", "0000-00-00"), {}),
         (("45322", "45323"), {"col_classes": {"x": "date"}}),
         (("20240131", "20240201"), {"col_classes": {"x": "date"}}),
-        (("8:30", "9:00", "late"), {}),
         (("5%", "6%", "pending"), {}),
         (("5%", "6%", "7"), {}),
         (("1", "2", "(3)"), {}),
