@@ -49,6 +49,7 @@ FORCED = [
     *({"feature": i, "threshold": t} for i in (0, 2, 3, 50, -1) for t in (0.5, 1e9, -5)),
     *([{"feature": i, "bin_upper_bound": [0.1, 0.5]}] for i in (0, 2, 50)),
     {"feature": 0, "threshold": 0, "left": {"feature": 70, "threshold": 0}},
+    {"feature": 0, "threshold": 0, "left": {"feature": 2, "threshold": 1}},
     *({}, [], 3),
 ]
 BAGGED = {"bagging_freq": 1, "bagging_fraction": 0.5}
@@ -63,6 +64,8 @@ SETTINGS: list[tuple[str, str, dict[str, Any]]] = [
     ("monotone_penalty monotone_constraints_method extra_trees objective", "y", MONOTONE),
     ("linear_lambda num_leaves objective use_quantized_grad max_bin", "y", {"linear_tree": True}),
     ("num_grad_quant_bins quant_train_renew_leaf objective", "y", {"use_quantized_grad": True}),
+    ("forcedsplits_filename", "y", {"max_depth": 1}),
+    ("forcedsplits_filename", "y", {"min_data_in_leaf": 200}),
     ("cegb_tradeoff", "y", {"cegb_penalty_split": 0.1}),
     ("alpha reg_sqrt", "y", {"objective": "huber"}),
     ("alpha", "y", {"objective": "quantile"}),

@@ -23,7 +23,7 @@ def check_length(name: str, values: object) -> None:
     """For an option that lists values. A `range` takes no memory until it is written out."""
     if isinstance(values, range):
         values = values[: _MOST_VALUES + 1]  # The longest ranges overflow len.
-    if isinstance(values, Sized) and getattr(values, "ndim", 1) and len(values) > _MOST_VALUES:
+    if isinstance(values, Sized) and getattr(values, "ndim", 1) != 0 and len(values) > _MOST_VALUES:
         raise EnsembleFormulaError(f"{name} has more than {_MOST_VALUES:,} values. Give fewer.")
 
 

@@ -18,6 +18,7 @@ from ..arrays import Floats
 from ..errors import EnsembleFormulaError
 from ..memory import check_memory
 from ..parallel import inside_task, progress, stop_if_abandoned, thread_count
+from .lightgbm_features import check_forced_splits
 from .lightgbm_parameters import ADDITIVE_OBJECTIVES
 from .lightgbm_rows import Rows, sizes_for_factors, small_sizes
 from .lightgbm_scale import Scale, rescaled, scale_of
@@ -152,8 +153,8 @@ def boost(
     validation = validation and scale.applied(validation, objective)
     settings = sizes_for_factors(rows, categorical, given) | given
     model = _train(rows, categorical, settings, rounds, validation, patience, scale)
-    small = small_sizes(rows, categorical) | given
-    if not model.splits and "min_data_in_leaf" not in given and small != settings:
+    if not model.splits and "min_data_in_leaf" not in given:
+        small = small_sizes(rows, categorical) | given
         model = _train(rows, categorical, small, rounds, validation, patience, scale)
     if given.get("learning_rate", 0) > 1:
         with np.errstate(all="ignore"):
@@ -167,9 +168,8 @@ def _check_suits(rows: Rows, parameters: Mapping[str, Any]) -> None:
     count, width = rows.features.shape
     if not count:
         raise EnsembleFormulaError("No rows are left: every weight is zero.")
-    for name, values in ("response", rows.labels), ("offset", rows.offset):
-        if values is not None and not np.isfinite(values).all():
-            raise EnsembleFormulaError(f"The {name} is infinite in some rows. Leave those out.")
+    if parameters.get("linear_tree") and np.isinf(rows.features).any():
+        raise EnsembleFormulaError("linear_tree needs finite predictors. Drop the infinite rows.")
     leaves, bins = parameters.get("num_leaves", 31), min(parameters.get("max_bin", 255), count)
     histograms = 16 * leaves * width * bins * (parameters.get("histogram_pool_size", -1) <= 0)
     equations = 8 * leaves * min(width, leaves) ** 2 * parameters.get("linear_tree", False)
@@ -222,8 +222,13 @@ def _train(
                 callbacks.append(
                     lightgbm.early_stopping(patience or rounds, first_only, False, least_gain)
                 )
+            settings = {"verbosity": -1} | repeatable | scale.converted(parameters) | threads
+            if "forcedsplits_filename" in settings:
+                training.params = dict(settings)
+                bins = map(training.construct().feature_num_bin, range(width))
+                check_forced_splits(settings, rows.features, categorical, list(bins))
             booster = lightgbm.train(
-                {"verbosity": -1} | repeatable | scale.converted(parameters) | threads,
+                settings,
                 training,
                 rounds,
                 valid_sets=None if validation is None else [dataset(validation, training)],
@@ -231,6 +236,8 @@ def _train(
                 keep_training_booster=True,
             )
             text, gains = booster.model_to_string(), booster.feature_importance("gain")
+    except EnsembleFormulaError:
+        raise
     except (lightgbm.basic.LightGBMError, ValueError, TypeError) as error:
         raise EnsembleFormulaError(
             f"LightGBM refused the data or a parameter: {str(error).strip()}"

@@ -5,6 +5,9 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from ..arrays import Floats
 from ..checks import check_count
 from ..errors import EnsembleFormulaError, did_you_mean
 from .lightgbm_parameters import BY_FEATURE
@@ -29,8 +32,8 @@ def for_features(
         parameters.pop("monotone_penalty", None)
     if "interaction_constraints" in given:
         parameters["interaction_constraints"] = _sets(given["interaction_constraints"], names)
-    for name in {"forcedsplits_filename", "forcedbins_filename"} & given.keys():
-        _check_forced(name, given[name], len(names))
+    if "forcedbins_filename" in given:
+        _read_forced("forcedbins_filename", given["forcedbins_filename"], len(names))
     return parameters
 
 
@@ -65,18 +68,41 @@ def _position(name: str, given: object, features: Sequence[str]) -> int:
     return features.index(given)
 
 
-def _check_forced(name: str, path: str, width: int) -> None:
+def check_forced_splits(
+    parameters: Mapping[str, Any], x: Floats, categorical: Collection[int], bins: Sequence[int]
+) -> None:
+    """Each needs room in the tree, a feature with several bins, and rows for two leaves."""
+    name, leaves = "forcedsplits_filename", parameters.get("num_leaves", 31)
+    fewest = 2 * parameters.get("min_data_in_leaf", 20) / parameters.get("bagging_fraction", 1)
+    nodes = [(_read_forced(name, parameters[name], len(bins)), 1, np.arange(len(x)))]
+    for number, (node, depth, rows) in enumerate(nodes, start=1):
+        feature, threshold = int(node["feature"]), float(node["threshold"])
+        if number >= leaves or 0 < parameters.get("max_depth", 0) < depth:
+            raise EnsembleFormulaError(
+                f"{name} forces more splits than a tree has. Raise num_leaves or max_depth."
+            )
+        if bins[feature] < 2 or len(rows) < fewest:
+            raise EnsembleFormulaError(
+                f"{name} forces a split of {len(rows)} rows on feature {feature}, counted from 0, "
+                "which has too few rows or values. Lower min_data_in_leaf, or take it out."
+            )
+        left = (np.equal if feature in categorical else np.less_equal)(x[rows, feature], threshold)
+        sides = {"left": rows[left], "right": rows[~left]}
+        nodes += [(node[side], depth + 1, part) for side, part in sides.items() if node.get(side)]
+
+
+def _read_forced(name: str, path: str, width: int) -> Any:
     """LightGBM passes over a file that it cannot read, and follows any position in one."""
     try:
         content = json.loads(Path(path).read_bytes())
         is_splits = name == "forcedsplits_filename"
         nodes = [content] if is_splits else list(content)
-        while nodes:
-            node = nodes.pop()
+        for node in nodes:
             check_count("feature", node["feature"], least=0, most=width - 1)
             for cut in [node["threshold"]] if is_splits else node["bin_upper_bound"]:
                 float(cut)
             nodes += [node[side] for side in ("left", "right") if node.get(side)]
+        return content
     except (OSError, ValueError, TypeError, KeyError, RecursionError) as error:
         raise EnsembleFormulaError(
             f"{name} must name a JSON file in LightGBM's format, with features counted from 0. "

@@ -4,7 +4,6 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -44,7 +43,7 @@ ADDITIVE_OBJECTIVES = ("regression", "regression_l1", "huber", "fair", "quantile
 # LightGBM passes over a metric that it does not know.
 _METRICS = (
     *_OBJECTIVES,
-    *"gamma_deviance ndcg map mean_average_precision auc average_precision r2 binary_logloss "
+    *"gamma_deviance ndcg map mean_average_precision auc average_precision r2 binary_logloss "  # noqa: SIM905
     "binary_error auc_mu multi_logloss multi_error kullback_leibler kldiv none null custom "
     "na".split(),
 )
@@ -58,7 +57,7 @@ BY_FEATURE = {
 }
 _LISTS = ("metric", "label_gain", "eval_at", "auc_mu_weights", "gpu_device_id_list")
 _FLAGS = frozenset(
-    "deterministic force_col_wise force_row_wise bagging_by_query extra_trees first_metric_only "
+    "deterministic force_col_wise force_row_wise bagging_by_query extra_trees first_metric_only "  # noqa: SIM905
     "xgboost_dart_mode uniform_drop use_quantized_grad quant_train_renew_leaf stochastic_rounding "
     "linear_tree is_enable_sparse enable_bundle use_missing zero_as_missing feature_pre_filter "
     "pre_partition is_unbalance boost_from_average reg_sqrt lambdarank_norm gpu_use_dp".split()
@@ -73,7 +72,7 @@ _WORDS = ("tree_learner", "device_type", "forcedsplits_filename", "forcedbins_fi
 _LARGEST = 2**31 - 1
 # Whole numbers, with bounds where LightGBM sets none and then fails, or learns nothing.
 _WHOLE = dict.fromkeys(
-    "num_iterations early_stopping_round num_leaves num_threads max_depth min_data_in_leaf "
+    "num_iterations early_stopping_round num_leaves num_threads max_depth min_data_in_leaf "  # noqa: SIM905
     "bagging_freq max_drop min_data_per_group max_cat_to_onehot top_k verbosity max_bin "
     "min_data_in_bin lambdarank_truncation_level multi_error_top_k gpu_platform_id gpu_device_id "
     "num_gpu gpu_device_id_list".split(),
@@ -177,7 +176,7 @@ def _single(name: str, given: Any) -> Any:
     if isinstance(value, str):
         with suppress(ValueError):
             value = float(value)
-    if not isinstance(value, Real) or isinstance(value, bool) or not abs(value) < 1e300:
+    if not isinstance(value, int | float) or isinstance(value, bool) or not -1e300 < value < 1e300:
         raise EnsembleFormulaError(f"{name} must be a finite number, not {given!r}.")
     if name.endswith("seed"):
         return check_count(name, value, -(2**63), 2**64)

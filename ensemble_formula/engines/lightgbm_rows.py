@@ -18,6 +18,7 @@ _DEFAULTS = {
 }
 # With fewer rows for each level, a factor is nearer to a row's name than to a grouping.
 _FEWEST_ROWS_PER_LEVEL = 3
+_FEWEST_ROWS_OF_RARE_LEVEL = 5
 # Below this, the halves of a table are too small for the default groups to split a factor again.
 _SMALL_TABLE = 400
 
@@ -53,32 +54,38 @@ def sizes_for_factors(
 ) -> dict[str, Any]:
     """Smaller sizes, if they open a factor that the defaults would shut out."""
     count, small = len(rows.labels), small_sizes(rows, categorical)
+    is_small, needed = count < _SMALL_TABLE, []
     for column in categorical:
-        codes = rows.features[:, column]
-        levels = np.bincount(np.fmax(codes, -1).astype(np.intp) + 1)[1:]
+        levels = np.bincount(np.fmax(rows.features[:, column], -1).astype(np.intp) + 1)[1:]
         levels = np.sort(levels[levels > 0])
         if len(levels) < 2 or count < _FEWEST_ROWS_PER_LEVEL * len(levels):
             continue
-        usual = _openness(levels, count, _DEFAULTS | dict(given))
-        is_shut = usual < (2 if count < _SMALL_TABLE else 1)
-        if is_shut and _openness(levels, count, _DEFAULTS | small | dict(given)) > usual:
-            # In a larger table, other factors keep as much smoothing as this one allows.
-            typical = min(int(np.median(levels)), _DEFAULTS["cat_smooth"])
-            return small if count < _SMALL_TABLE else small | {"cat_smooth": typical}
-    return {}
+        sizes, usual = dict(small), _DEFAULTS | dict(given)
+        if not is_small:  # The other factors keep as much smoothing as this one allows.
+            sizes["cat_smooth"] = min(int(np.median(levels)), _DEFAULTS["cat_smooth"])
+        elif len(levels) < usual["max_cat_to_onehot"]:
+            rarest = levels[levels >= _FEWEST_ROWS_OF_RARE_LEVEL].min(initial=count)
+            sizes["min_data_in_leaf"] = min(int(rarest), sizes["min_data_in_leaf"])
+        if _openness(levels, count, usual | sizes | dict(given)) > _openness(levels, count, usual):
+            needed.append(sizes)
+    return {name: min(each[name] for each in needed) for name in small} if needed else {}
 
 
 def _openness(levels: NDArray[np.intp], count: int, sizes: Mapping[str, Any]) -> int:
-    """0 if no split of levels with these rising sizes is allowed, 1 if a few are, or else 2."""
-    least = sizes["min_data_in_leaf"]
+    """For levels of these rising sizes: 0 if no split is allowed, 1 if too few are, or else 2."""
+    least, is_small = sizes["min_data_in_leaf"], count < _SMALL_TABLE
     # One bin is for missing values. With few bins, LightGBM sets one level against the rest.
     if len(levels) < sizes["max_cat_to_onehot"]:
-        return 2 * bool(((levels >= least) & (count - levels >= least)).any())
+        splits = np.count_nonzero((levels >= least) & (count - levels >= least))
+        return 0 if not splits else 1 if is_small and splits < len(levels) - 1 else 2
     # Otherwise it sets apart at most half of the levels that have `cat_smooth` rows.
     least = max(least, sizes["min_data_per_group"])
     levels = levels[levels >= sizes["cat_smooth"]]
-    most = max(min((len(levels) + 1) // 2, sizes["max_cat_threshold"]), 1)
-    if levels[: min(len(levels) // 2, most)].sum() >= least:
-        return 2
+    most = min((len(levels) + 1) // 2, sizes["max_cat_threshold"])
     groups = levels[levels <= count - least][::-1][:most].cumsum()
-    return int(count >= 2 * least and (groups >= least).any())
+    if count < 2 * least or not (groups >= least).any():
+        return 0
+    if is_small:
+        return 1 if levels[: min(len(levels) // 2, most)].sum() < least else 2
+    # Beside one large level, the others may be too few to be told apart.
+    return 1 if len(levels) > 2 and max(levels[-2], levels[:-2].sum()) < least else 2

@@ -39,7 +39,7 @@ def lightgbm_threads(wanted: int) -> Iterator[dict[str, int]]:
 @cache
 def _controls() -> tuple[Any, Any, ctypes.c_int] | None:
     """Those of the OpenMP that LightGBM is linked to. None on Windows, which does not show them."""
-    from lightgbm.basic import _LIB
+    from lightgbm.libpath import _LIB
 
     try:
         of_process = ctypes.c_int.in_dll(_LIB, "LGBM_DEFAULT_NUM_THREADS")

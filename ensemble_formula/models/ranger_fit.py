@@ -19,7 +19,7 @@ from ..memory import check_length
 from ..parallel import run_tasks
 from ..render.numbers import format_number
 from ..render.summary import Summary
-from .fit import Fit, likeliest
+from .fit import QUANTILES, Fit, likeliest
 from .ranger_factors import LevelNumbers, apply_numbers
 from .ranger_options import RangerOptions
 from .ranger_settings import sampling_weights
@@ -211,7 +211,7 @@ class RangerFit(Fit):
         if kind == "terminalNodes":
             return _by_tree(self.forest.terminal_nodes(self._matrix(frame), trees, threads))
         if kind == "quantiles":
-            shares = _checked_shares(options.get("quantiles", (0.1, 0.5, 0.9)))
+            shares = _checked_shares(options.get("quantiles", QUANTILES))
             names = [f"quantile= {share:.15g}" for share in shares]
             return pd.DataFrame(self._quantiles(frame, shares, trees, threads), columns=names)
         if options.get("predict_all"):

@@ -96,7 +96,7 @@ def _check_suits_extratrees(spec: RangerOptions, training: Training) -> None:
             '"partition", which is not supported. Pass respect_unordered_factors="order" or '
             '"ignore".'
         )
-    if gaps := training.sample().learned_missing:
+    if gaps := np.flatnonzero(training.frame.missing().any(axis=0)).tolist():
         raise EnsembleFormulaError(
             f'splitrule="extratrees" cannot learn from the missing values in '
             f'{design.variables[gaps[0]].name}. Fill them in, or pass na_action="omit".'

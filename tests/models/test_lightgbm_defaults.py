@@ -143,6 +143,13 @@ def test_a_small_table_keeps_its_factor(count, levels):
     assert "min_data_per_group" in str(fit.summary())
 
 
+@pytest.mark.parametrize("sizes", [(135, 15), (120, 15, 15), (360, 45, 45, 45)])
+def test_rare_levels_are_told_apart(sizes):
+    level = np.arange(len(sizes)).repeat(sizes)
+    table = TABLE[: len(level)].assign(g=level.astype(str), y=lambda t: 10 * level + t.noise)
+    assert np.abs(predicted("y ~ g + x", table, 100) - 10 * level).mean() < 0.5
+
+
 def test_constraints_by_name_are_those_by_position(tmp_path):
     named = ef.lightgbm("y ~ g + x", TABLE, 5, mc={"x": -1})
     assert (named.predict(TABLE) == predicted("y ~ g + x", TABLE, 5, mc=[0, -1])).all()
@@ -163,7 +170,7 @@ def test_interaction_constraints_drop_no_variable(sets):
         ({"monotone_constraints": [1, 1]}, "direction to g"),
         ({"monotonic_cst": {"g": -1}}, "direction to g"),
         ({"monotone_constraint": "1,0,0"}, "3 values, but the formula has 2 variables: x, g"),
-        ({"mc": {"xx": 1}}, "Did you mean 'x'"),
+        ({"mc": {"xx": 1}}, "'xx', which is not among"),
         ({"mc": [2, 0]}, "from -1 to 1"),
         ({"feature_penalty": [1]}, "feature_contri has 1 values"),
         ({"interaction_constraints": [[0, 1]]}, "from 1 to 2, not 0"),
@@ -177,7 +184,17 @@ def test_parameters_are_checked_against_the_formula(options, message):
         ef.lightgbm("y ~ x + g", TABLE, **options)
 
 
+def test_forced_splits_need_room_and_a_variable_that_varies(tmp_path):
+    path = tmp_path / "splits.json"
+    path.write_text('{"feature": 1, "threshold": 0, "left": {"feature": 0, "threshold": 0}}')
+    assert ef.lightgbm("y ~ x + z", TABLE, 2, fs=path).importance("frequency")["z"] > 0
+    with pytest.raises(ef.EnsembleFormulaError, match="Raise num_leaves or max_depth"):
+        ef.lightgbm("y ~ x + z", TABLE, fs=path, max_depth=1)
+    with pytest.raises(ef.EnsembleFormulaError, match="feature 1"):
+        ef.lightgbm("y ~ x + z", TABLE.assign(z=1), fs=path)
+
+
 def test_mistaken_parameters_give_a_fit_or_our_error(tmp_path):
-    names = ["monotone_constraints", "forcedsplits_filename", "max_bin_by_feature", "top_rate"]
+    names = ["forcedsplits_filename", "monotone_constraints_method"]
     found = lightgbm_parameters.outcomes(lightgbm_parameters.cases(tmp_path, names))
     assert {outcome for _, outcome in found} == {"fit", "error"}
