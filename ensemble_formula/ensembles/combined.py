@@ -17,6 +17,7 @@ from ..checks import check_choice
 from ..errors import EnsembleFormulaError
 from ..formula import Design, Frame, as_table
 from ..models.fit import Fit
+from ..models.level_averaging import average_jointly
 from ..models.new_rows import new_rows
 from ..models.records import only_if, per_row, record
 from ..models.training import Training
@@ -382,15 +383,19 @@ def shared_estimates(model: Fit, table: pd.DataFrame, known: dict[int, Floats]) 
         return known[id(model)]
     if not isinstance(model, EnsembleFit):
         return known.setdefault(id(model), model.estimates(table))
-    with new_rows(quiet=True):
+
+    def combined(rows: pd.DataFrame) -> Floats:
+        asked = known if rows is table else {}
         parts = [
-            model.guards[name].estimates(member, table)
+            model.guards[name].estimates(member, rows)
             if name in model.guards
-            else shared_estimates(member, table, known)
+            else shared_estimates(member, rows, asked)
             for name, member in compress(model.members.items(), model.combiner.used)
         ]
-        combined = model.combiner.combine(np.array(parts), table)
-    return known.setdefault(id(model), model.bounded(combined))
+        return model.bounded(model.combiner.combine(np.array(parts), rows))
+
+    # Combiners are not linear, so unseen levels are averaged over after combining.
+    return known.setdefault(id(model), average_jointly(combined, table))
 
 
 def estimates_of_all(models: Mapping[str, Fit], table: pd.DataFrame) -> Floats:

@@ -66,7 +66,7 @@ def _too_many_repeats(
     near_misses = _expected_from_near_misses(response[distinct], cells[distinct], agreement)
     # ...or the columns may have so few values that rows were bound to coincide.
     coincidence = agreement * math.prod(_chance_of_tie(each[distinct]) for each in columns)
-    return _far_more(np.count_nonzero(np.bincount(sets) > 1), near_misses) and _far_more(
+    return _far_more(int((np.bincount(sets) > 1).sum()), near_misses) and _far_more(
         _equal_pairs(sets), math.comb(len(sets), 2) * coincidence
     )
 
@@ -128,7 +128,7 @@ def _expected_from_near_misses(response: np.ndarray, cells: Positions, agreement
     # A rounded response ties within a cell about as often as it lands one step apart.
     order = np.lexsort((response, cells))
     steps = np.diff(response[order])[np.diff(cells[order]) == 0]
-    neighbours = np.count_nonzero(steps < 1.5 * _smallest_step(response))
+    neighbours = int((steps < 1.5 * _smallest_step(response)).sum())
     exchangeable = misses * agreement / (1 - agreement) if agreement < 1 else math.inf
     # The half keeps a count that is 0 by luck from ruling chance out.
     return max(exchangeable, neighbours) + 0.5

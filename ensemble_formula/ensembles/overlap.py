@@ -52,7 +52,7 @@ def was_fitted_to(fit: Fit, table: pd.DataFrame) -> bool:
     if fit.training is None:
         return _holds_extremes(fit, table) or _has_checksum(fit, table)
     frame, responses = fit.training.frame, list(fit.design.response_columns)
-    trained = frame.table.iloc[np.unique(frame.rows[fit.training.weights_or_ones > 0])]
+    trained = frame.table.iloc[np.bincount(frame.rows, fit.training.weights, len(frame.table)) > 0]
     shared = [name for name in trained.columns if name in table.columns]
     if not {*responses, *fit.design.columns} <= set(shared):
         return False
@@ -91,7 +91,7 @@ def _holds_extremes(fit: Fit, table: pd.DataFrame) -> bool:
         if 0 < steps.min() < np.median(steps) / 4:
             hits = np.isclose(values[:, None], ends, rtol=1e-12, atol=0).any(axis=0)
             # A round end may be a limit of the scale, which any table can reach.
-            found += np.count_nonzero(hits & [float(f"{end:.5g}") != end for end in ends])
+            found += int((hits & [float(f"{end:.5g}") != end for end in ends]).sum())
     return found >= _FEWEST_EXTREMES
 
 

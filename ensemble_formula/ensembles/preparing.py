@@ -48,7 +48,8 @@ def prepare_without_identifiers(
     spec: Spec, table: pd.DataFrame, rows: Mask, exclude: Collection[str], **options: Any
 ) -> tuple[Training, list[str]]:
     """`prepare_on`, and the columns that name rows, which `.` then does not stand for."""
-    training = prepare_on(spec, table, rows, exclude, **options | {"quiet": True})
+    quietly: dict[str, Any] = options | {"quiet": True}
+    training = prepare_on(spec, table, rows, exclude, **quietly)
     found = identifiers(training.frame, training.weights)
     named = Formula.parse(spec.formula).names if spec.formula else found
     dotted = [name for name in found if name in table and name not in named]
