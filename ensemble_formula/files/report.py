@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from ..checks import check_flag, known_arguments
 from ..formula import as_table
 from ..models.fit import Fit
+from ..models.new_rows import new_rows
 from .atomic import replacing
 from .saving import check_fit_and_path, versions
 
@@ -39,12 +40,13 @@ def report(
     >>> "Residual standard error" in Path("line.html").read_text(encoding="utf-8")
     True
     """
+    from ..render.figures import DRAWING
     from .report_sections import heading, sections
 
     check_fit_and_path("report", fit, path)
     row_labels = check_flag("row_labels", row_labels)
     libraries = versions(fit)
-    with replacing(path) as temporary:
+    with DRAWING, new_rows(quiet=True), replacing(path) as temporary:
         if data is not None:
             fit = replace(fit, training=fit.rows(data))
         if not row_labels:

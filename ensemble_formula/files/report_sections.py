@@ -15,6 +15,7 @@ from ..ensembles.compare import compare
 from ..ensembles.learners import RepeatedFit
 from ..errors import EnsembleFormulaError
 from ..formula import Column
+from ..models.coefficients import CoefficientTable
 from ..models.fit import Fit
 from ..models.linear.fit import LinearFit
 from ..models.regression_table import regression_table
@@ -179,10 +180,10 @@ def _tree(fit: Fit) -> Iterator[Block]:
 
 def _regressions(fit: Fit) -> Iterator[Block]:
     models = fit.members if isinstance(fit, EnsembleFit) else {fit.response.name: fit}
-    linear = [(name, each) for name, each in models.items() if isinstance(each, LinearFit)]
+    linear = [(name, each) for name, each in models.items() if isinstance(each, CoefficientTable)]
     if not linear:
         return
-    if isinstance(fit, LinearFit):
+    if isinstance(fit, CoefficientTable):
         yield from _intervals(fit)
         return
     table = regression_table(dict(linear[:_MOST_REGRESSIONS]))
@@ -193,23 +194,20 @@ def _regressions(fit: Fit) -> Iterator[Block]:
     yield grid(caption, cells, note=" ".join(table.notes))
 
 
-def _intervals(fit: LinearFit) -> Iterator[Block]:
+def _intervals(fit: CoefficientTable) -> Iterator[Block]:
     if not fit.rank:
         return
     # These need no rows and no refitting, unlike a glm's profile likelihood.
-    table = fit.tidy(conf_int=True, vcov="classical").set_index("term")
+    table = fit.tidy(conf_int=True, vcov="classical").set_axis(fit.coefficient_names)
     table = table[["estimate", "std_error", "conf_low", "conf_high"]]
     table.columns = ["Estimate", "Std. error", "2.5 %", "97.5 %"]
-    if fit.spec.name == "lm":
-        yield numbers("Coefficients with 95% confidence intervals", table)
-    else:
-        family: Any = getattr(fit, "family", None)
-        if ratio := {"logit": "Odds ratio", "log": "Ratio"}.get(family.link):
-            with np.errstate(over="ignore"):
-                ratios = np.exp(table.drop(columns="Std. error"))
-            table = pd.concat([table, ratios.rename(columns={"Estimate": ratio})], axis=1)
-        yield numbers("Coefficients with 95% Wald intervals", table)
-    if 1 < fit.rank <= _MOST_PLOTTED_COEFFICIENTS and fit.df_residual:
+    if fit.ratio_label:
+        with np.errstate(over="ignore"):
+            ratios = np.exp(table.drop(columns="Std. error"))
+        table = pd.concat([table, ratios.rename(columns={"Estimate": fit.ratio_label})], axis=1)
+    kind = "Wald" if fit.ratio_label or fit.test_df == np.inf else "confidence"
+    yield numbers(f"Coefficients with 95% {kind} intervals", table)
+    if 1 < fit.rank <= _MOST_PLOTTED_COEFFICIENTS and fit.test_df:
         draw = partial(fit.plot_coefficients, vcov="classical")
         yield picture("Each coefficient is in the units of its own variable.", draw)
 

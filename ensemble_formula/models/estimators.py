@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .. import rng
 from ..errors import EnsembleFormulaError
 from ..formula import Formula, as_table, quote
+from .new_rows import new_rows
 from .ranger_options import public_name
 from .sklearn_protocol import copied
 from .spec import Spec
@@ -24,7 +25,7 @@ def _options(value: Any) -> dict[str, Any]:
     """The parts of a spec, an estimator or a dict of members that can be set by name."""
     if isinstance(value, Spec):
         stored = {each.name: getattr(value, each.name) for each in fields(value)}
-        return stored | {public_name(name): each for name, each in stored.items()} | value.options()
+        return value.options() | stored | {public_name(name): each for name, each in stored.items()}
     if isinstance(value, Mapping):
         return {name: each for name, each in value.items() if isinstance(name, str)}
     return {}
@@ -47,7 +48,7 @@ def _changed(path: str, value: Any, changes: dict[str, Any]) -> Any:
     """A copy with options changed at any depth. Specs are shared, so none is changed in place."""
     if _is_estimator(value):
         estimator = copied(value)
-        estimator.set_params(**changes)
+        estimator.set_params(**{name: copied(new) for name, new in changes.items()})
         return estimator
     if not isinstance(value, Spec | Mapping):
         raise EnsembleFormulaError(
@@ -130,7 +131,8 @@ class _FormulaEstimator(BaseEstimator):
 
     def _estimates(self, X: Any) -> NDArray[np.float64]:
         check_is_fitted(self)
-        return self.fit_.estimates(self._table(X, reset=False))
+        with new_rows(check_ranges=False):
+            return self.fit_.estimates(self._table(X, reset=False))
 
     def _table(self, X: Any, reset: bool) -> pd.DataFrame:
         """A table keeps its column names and types; an array's columns become x0, x1, ..."""
@@ -153,8 +155,9 @@ class _FormulaEstimator(BaseEstimator):
 class FormulaRegressor(RegressorMixin, _FormulaEstimator):
     """A spec as a scikit-learn regressor. The fitted model is `fit_`.
 
-    Options are tuned as `spec__mtry`, and deeper ones as `spec__learner__max_depth`. An unseen
-    level gets the mean prediction over the known ones. A spec without a formula uses every column of X.
+    Options are tuned as `spec__mtry`, and deeper ones as `spec__learner__max_depth`. A spec
+    without a formula uses every column of X. An unseen level gets the mean prediction over the
+    known ones.
 
     >>> model = ef.FormulaRegressor(ef.Lm("y ~ I(x^2)"))
     >>> model.fit(pd.DataFrame({"x": [1, 2, 3]}), [2, 8, 18]).predict(pd.DataFrame({"x": [4]}))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from io import BytesIO
+from threading import RLock
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,10 @@ INK = "#1f2933"
 ACCENT = "#2563a8"
 ALERT = "#d1342f"
 MOST_BARS = 30
+
+# matplotlib and pandas swap Python's warning filters for a moment, and two threads that overlap
+# there leave them swapped. Drawing holds the interpreter anyway, so taking turns costs little.
+DRAWING = RLock()
 
 _GRID = "#e8ebee"
 
@@ -46,20 +51,23 @@ def panels(
     """A figure of `count` panels, each `size` inches. Draw and label inside the `with` block."""
     columns = min(columns, count)
     rows = math.ceil(count / columns)
-    figure = Plot(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
-    grid = figure.subplots(rows, columns, squeeze=False, sharex=shared, sharey=shared)
-    for unused in grid.flat[count:]:
-        unused.remove()
-    all_axes = list(grid.flat[:count])
-    # The style is set on each part, because matplotlib's settings are shared by all threads.
-    for axes in all_axes:
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.set_axisbelow(True)
-        axes.grid(color=_GRID)
-    yield figure, all_axes
-    for axes in all_axes:
-        if axes.title.get_fontsize() > (medium := axes.xaxis.label.get_fontsize()):
-            axes.title.set_fontsize(medium)
+    with DRAWING:
+        figure = Plot(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
+        grid = figure.subplots(rows, columns, squeeze=False, sharex=shared, sharey=shared)
+        for unused in grid.flat[count:]:
+            unused.remove()
+        # The style is set on each part, because matplotlib's settings are shared by all threads.
+        for axes in grid.flat[:count]:
+            axes.spines[["top", "right"]].set_visible(False)
+            axes.set_axisbelow(True)
+            axes.grid(color=_GRID)
+        yield figure, list(grid.flat[:count])
+        _style_text(figure)
+
+
+def _style_text(figure: Figure) -> None:
+    for axes in figure.axes:
+        axes.title.set_fontsize(min(axes.title.get_fontsize(), axes.xaxis.label.get_fontsize()))
     for legend in figure.findobj(Legend):
         legend.set_frame_on(False)
     # Names and levels are users' text, in which dollar signs are not mathematics.

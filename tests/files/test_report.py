@@ -2,10 +2,13 @@
 
 import base64
 import re
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
+import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
@@ -155,7 +158,7 @@ def test_users_text_stays_text(model, page):
     if model != "glm":
         options = {"members": {odd: ef.Glm(**options), "b": ef.Tree()}, "folds": 2}
     fit = getattr(ef, model)("y ~ .", table, **({} if model == "tree" else options))
-    found = page(fit, test=table, title=odd)
+    found = page(fit, test=table.assign(**{odd: table[odd] + 0.01}), title=odd, row_labels=True)
     assert found.sections[""][0] == odd
     assert odd in found.sections["Data"]
     assert any(odd[:-1] in each for each in found.pictures)
@@ -190,3 +193,33 @@ def test_a_failure_leaves_the_earlier_report(tmp_path):
     with pytest.raises(ef.EnsembleFormulaError, match="fitted model"):
         ef.report(fitted("lm").spec, path)
     assert path.read_text() == "earlier"
+
+
+@pytest.mark.parametrize("rows", [6, 40])
+def test_rows_go_by_position_unless_labels_are_asked_for(rows, page, reloaded):
+    table = TABLE.head(rows).rename(index="patient {}".format)
+    fit = ef.lm("y ~ x", table, weights=table.x)
+
+    def shows_labels(shown):
+        return "patient" in f"{shown.sections}{shown.pictures}"
+
+    assert not shows_labels(page(fit))
+    assert not shows_labels(page(reloaded(ef.lm("y ~ x", table)), data=table))
+    assert shows_labels(page(fit, row_labels=True))
+
+
+def test_shared_settings_are_never_touched_from_any_thread(tmp_path, monkeypatch):
+    def settings():
+        return dict(matplotlib.rcParams), list(warnings.filters), np.geterr(), np.get_printoptions()
+
+    def write(number):
+        ef.report(fitted("tree"), tmp_path / f"{number}.html")
+        return (tmp_path / f"{number}.html").read_bytes()
+
+    alone, before = write(0), settings()
+    changes = []
+    monkeypatch.setattr(matplotlib.RcParams, "__setitem__", lambda *change: changes.append(change))
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(write, range(4))) == {alone}
+    assert not changes
+    assert settings() == before

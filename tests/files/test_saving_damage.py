@@ -183,9 +183,12 @@ def doubling(model):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda m: m["records"][-1].update({"class": "Path"}), "no known kind"),
+        (lambda m: m["records"][-1].update({"class": "Path"}), "Path, which .* not know"),
+        (lambda m: m["records"][-1].update({"class": "pathlib.Path"}), "no known kind"),
+        (lambda m: m["records"][-1].update(version=2), "version 2 of LmFit.*Upgrade"),
+        (lambda m: m["records"][-1]["fields"].pop("deviance"), "wrong fields"),
         (lambda m: m["records"][-1]["fields"].update(deviance="1"), "deviance must be number"),
-        (lambda m: m["records"][-1]["fields"].update(predict=1), "wrong fields"),
+        (lambda m: m["records"][-1]["fields"].update(predict=1), r"LmFit\.predict.*Upgrade"),
         (lambda m: m["records"][-1]["fields"].update(spec={"record": 99}), "no known kind"),
         (lambda m: m["records"].pop(), "no fitted model"),
         (lambda m: first_array(m).update(dtype="O"), "array of object"),

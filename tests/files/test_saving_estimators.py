@@ -7,6 +7,7 @@ from zipfile import ZipFile
 
 import numpy as np
 import pytest
+import sklearn
 import skops.io
 from sklearn import (
     calibration,
@@ -28,8 +29,9 @@ from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 
 import ensemble_formula as ef
+from ensemble_formula.files.model_file import estimator_versions
 from tests.every_model import example_table
-from tests.files.model_files import packed, unpacked
+from tests.files.model_files import edited_model, packed, unpacked
 
 ROWS = 157
 TABLE, NEW = example_table(ROWS), example_table(12, seed=2)
@@ -170,3 +172,54 @@ def test_unsound_indices_never_reach_compiled_code(estimator, damage, tmp_path):
     damage(damaged)
     with pytest.raises(ef.EnsembleFormulaError, match="not sound"):
         ef.load(with_estimator(fit, damaged, path))
+
+
+def from_another_version(fit, path, edit=lambda record: None, version="1.0.2"):
+    def relabel(model):
+        for record in model["records"]:
+            if "estimator" in record:
+                record["versions"]["scikit-learn"] = version
+                edit(record)
+
+    ef.save(fit, path)
+    return edited_model(path, path, relabel)
+
+
+@pytest.mark.parametrize("position", [4, 5, 7, 12], ids=lambda each: repr(WITHOUT_ROWS[each])[:20])
+def test_another_version_gives_the_same_or_names_the_one_to_install(position, tmp_path):
+    fit, path = fitted(WITHOUT_ROWS[position]), tmp_path / "fit.model"
+    assert_same(ef.load(from_another_version(fit, path)), fit)
+
+    def otherwise(record):
+        record["answers"] = [each + 0.001 for each in record["answers"]]
+
+    with pytest.raises(ef.EnsembleFormulaError, match=r"pip install scikit-learn==1\.0\.2`"):
+        ef.load(from_another_version(fit, path, otherwise))
+
+
+def test_an_option_that_the_saving_version_lacked_takes_its_default(tmp_path):
+    fit = fitted(linear_model.Ridge())
+    path = from_another_version(fit, tmp_path / "fit.model")
+    older = copy.deepcopy(fit.estimator)
+    del older.positive
+    entries = unpacked(path)
+    loaded = ef.load(packed(entries | {"estimators/2.skops": skops.io.dumps(older)}, path))
+    assert loaded.estimator.get_params() == fit.estimator.get_params()
+
+
+def test_a_tree_gains_what_the_saving_version_lacked():
+    estimator = fitted(tree.DecisionTreeRegressor()).estimator
+    rows = np.random.default_rng(1).uniform(0, 3, (50, 3))
+    expected = estimator.predict(rows)
+    _, arguments, state = estimator.tree_.__reduce__()
+    state["nodes"] = state["nodes"][["left_child", "right_child", "feature", "threshold"]]
+    estimator.tree_ = estimator_versions._compiled_tree(arguments[:3], state)
+    assert np.array_equal(estimator.predict(rows), expected)
+
+
+def test_calibration_that_changed_in_silence_is_refused_without_saved_answers(tmp_path):
+    other = "1.9.1" if estimator_versions._calibrates_logits(sklearn.__version__) else "1.10.0"
+    fit, path = fitted(WITHOUT_ROWS[0]), tmp_path / "fit.model"
+    from_another_version(fit, path, lambda record: record.pop("answers"), other)
+    with pytest.raises(ef.EnsembleFormulaError, match=f"calibrated.*scikit-learn=={other}"):
+        ef.load(path)

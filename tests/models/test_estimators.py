@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.base import clone
 from sklearn.impute import SimpleImputer
+from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -70,3 +72,61 @@ def test_a_column_named_y_stays_a_predictor():
 def test_a_transformed_response_is_refused():
     with pytest.raises(ef.EnsembleFormulaError, match="TransformedTargetRegressor"):
         ef.FormulaRegressor(ef.Lm("log(y) ~ .")).fit(np.eye(3), [1, 2, 3])
+
+
+@pytest.mark.parametrize(
+    ("spec", "option", "value", "expected"),
+    [
+        (ef.Ranger(), "with_replacement", False, ef.Ranger(replace=False)),
+        (ef.Ranger(), "replace", False, ef.Ranger(replace=False)),
+        (ef.Bagging(), "with_replacement", False, ef.Bagging(replace=False)),
+        (ef.LightGBM(), "num_leaves", 5, ef.LightGBM(num_leaves=5)),
+        (ef.LightGBM(num_leaves=9), "params__num_leaves", 5, ef.LightGBM(num_leaves=5)),
+        (ef.Sklearn(Ridge()), "estimator__alpha", 7, ef.Sklearn(Ridge(alpha=7))),
+        (
+            ef.Bagging(learner=ef.Sklearn(make_pipeline(Ridge()))),
+            "learner__estimator__ridge__alpha",
+            7,
+            ef.Bagging(learner=ef.Sklearn(make_pipeline(Ridge(alpha=7)))),
+        ),
+        (
+            ef.Ensemble(members={"a": ef.Lm(), "b": ef.Ranger()}),
+            "members__b__mtry",
+            2,
+            ef.Ensemble(members={"a": ef.Lm(), "b": ef.Ranger(mtry=2)}),
+        ),
+    ],
+)
+def test_an_option_is_set_at_any_depth_and_under_either_name(spec, option, value, expected):
+    before, change = repr(spec), {f"spec__{option}": value}
+    for params in change, ef.FormulaRegressor(spec).get_params() | change:
+        model = clone(ef.FormulaRegressor(spec).set_params(**params))
+        assert repr(model.spec) == repr(expected)
+        assert model.get_params()[f"spec__{option}"] == value
+    assert repr(spec) == before
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [("nbag", "nbagg"), ("lerner__max_depth", "no lerner"), ("learner__max_depth", "spec first")],
+)
+def test_an_option_that_cannot_be_set_is_never_ignored(option, message):
+    with pytest.raises(ef.EnsembleFormulaError, match=message):
+        ef.FormulaRegressor(ef.Bagging()).set_params(**{f"spec__{option}": 2})
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        ef.FormulaRegressor(ef.Lm()),
+        ef.FormulaRegressor(ef.Ranger(num_trees=20)),
+        ef.FormulaClassifier(ef.Glm(family="binomial")),
+    ],
+)
+def test_a_level_in_one_fold_alone_is_scored(model):
+    pima = load_table("Pima.tr")
+    x = pima[["glu"]].assign(site=["rare", *["a", "b"] * 99, "a"])
+    y = pima.type if isinstance(model, ef.FormulaClassifier) else pima.glu + pima.npreg
+    with pytest.warns(ef.EnsembleFormulaWarning, match="rare"):
+        scores = cross_val_score(model, x, y, cv=2, error_score="raise")
+    assert (scores > 0.6).all()

@@ -8,20 +8,24 @@ from __future__ import annotations
 
 import inspect
 import json
+import re
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from functools import cache
 from io import BytesIO
 from typing import Any
 from zipfile import ZipFile
 
 import numpy as np
+import scipy
 import sklearn
 from sklearn.base import BaseEstimator
 
 from ...errors import EnsembleFormulaError
 from .archive import Damage
-from .estimators import check_uncompressed, read_estimator
+from .estimators import check_uncompressed, parts, read_estimator
 
+_INSTALLED = {"scikit-learn": sklearn.__version__, "scipy": scipy.__version__}
 # Since 1.10, trees and their ensembles note which columns are categories. Earlier, none were.
 _NO_CATEGORIES = {"is_categorical_": None, "_preprocessor": None}
 
@@ -32,30 +36,31 @@ def description(estimator: Any) -> dict[str, Any]:
         answers = _answers(estimator)
     except Exception:
         answers = None  # It refuses made-up rows, as an encoder of known categories does.
-    return {"scikit-learn": sklearn.__version__, "answers": answers}
+    return {"versions": _INSTALLED, "answers": answers}
 
 
 def read_saved_estimator(
     content: bytes, trusted: Collection[str], record: Mapping[str, Any]
 ) -> Any:
     check_uncompressed(content)
-    version, expected = record["scikit-learn"], record.get("answers")
-    if version == sklearn.__version__:
+    saved, expected = record["versions"], record.get("answers")
+    others = [f"{name}=={saved[name]}" for name in _INSTALLED if saved[name] != _INSTALLED[name]]
+    if not others:
         return read_estimator(content, trusted)
     try:
         estimator = read_estimator(_portable(content, expected is not None), trusted, _adapt)
-        if expected is not None:
-            np.testing.assert_allclose(_answers(estimator), expected, rtol=1e-6, atol=1e-12)
-        elif "answers" not in record:
-            _try_predicting(estimator)
+        if expected is None:
+            _check_without_answers(estimator, saved["scikit-learn"])
+        elif not np.allclose(_answers(estimator), expected, rtol=1e-6, atol=1e-12):
+            raise ValueError("it predicts otherwise")
     except (Damage, MemoryError, Warning):
         raise
     except Exception as error:
-        reason = "it predicts otherwise" if isinstance(error, AssertionError) else repr(error)
+        if isinstance(error, ModuleNotFoundError) and "." not in str(error.name):
+            raise  # A whole package is missing.
         raise EnsembleFormulaError(
-            f"It holds an estimator from scikit-learn {version} that does not work the same under "
-            f"{sklearn.__version__} ({reason}). Run `pip install scikit-learn=={version}`, or fit "
-            "the model again."
+            "It holds an estimator that does not work the same with the installed libraries "
+            f"({error}). Run `pip install {' '.join(others)}`, or fit the model again."
         ) from error
     return estimator
 
@@ -70,12 +75,19 @@ def _answers(estimator: Any) -> list[float]:
     return np.nan_to_num(np.ravel(answers).astype(float)).tolist()
 
 
-def _try_predicting(estimator: Any) -> None:
-    """Version 1 files hold no answers, but what is lacking can still show now and not later."""
-    try:
+def _check_without_answers(estimator: Any, saved: str) -> None:
+    """What is lacking should show now and not later. One change is known to show in no error."""
+    with suppress(ValueError):  # It refuses made-up rows.
         _answers(estimator)
-    except ValueError:
-        return  # It refuses made-up rows.
+    if _calibrates_logits(saved) != _calibrates_logits(sklearn.__version__):
+        for part in parts(estimator):
+            affected = type(part).__name__ == "_CalibratedClassifier" and part.method != "isotonic"
+            if affected and not hasattr(part.estimator, "decision_function"):
+                raise ValueError("scikit-learn 1.10 changed how probabilities are calibrated")
+
+
+def _calibrates_logits(version: str) -> bool:
+    return tuple(map(int, re.findall(r"\d+", version)[:2])) >= (1, 10)
 
 
 def _portable(content: bytes, has_answers: bool) -> bytes:

@@ -75,7 +75,7 @@ def estimator_bytes(estimator: Any, keep_data: bool) -> tuple[bytes, list[str]]:
     """The estimator in skops' format, and the names in it that loading must be told to trust."""
     kind = type(estimator).__name__
     estimator = copy.deepcopy(estimator)
-    for part in _parts(estimator):
+    for part in parts(estimator):
         _strip(part, keep_data)
     try:
         content = skops.io.dumps(estimator)
@@ -101,16 +101,16 @@ def read_estimator(
     """`adapt` is given each part of the estimator before the part is checked."""
     estimator = skops.io.loads(content, trusted=[*_TRUSTED, *trusted])
     if adapt is not None:
-        for part in list(_parts(estimator)):
+        for part in list(parts(estimator)):
             adapt(part)
-    for part in _parts(estimator):
+    for part in parts(estimator):
         _check(part)
-    for part in list(_parts(estimator)):
+    for part in list(parts(estimator)):
         _rebuild_search_tree(part)
     return estimator
 
 
-def _parts(root: Any) -> Iterator[Any]:
+def parts(root: Any) -> Iterator[Any]:
     """Every object within an estimator, once each."""
     waiting, seen = [root], {}
     while waiting:

@@ -45,7 +45,7 @@ class WithoutRows:
 
 
 class WithRows:
-    """`keep_data=True`: the user's tables, cut down to the columns that some part of a fit reads."""
+    """`keep_data=True`: the user's tables, cut down to the columns that the fit reads."""
 
     def __init__(self, fit: Fit) -> None:
         self._read = {*fit.design.columns, *fit.design.response_columns}

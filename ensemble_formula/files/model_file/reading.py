@@ -74,9 +74,9 @@ class Reader:
                 from .estimator_versions import read_saved_estimator
 
                 self._open_once(name)
-                saved_by = {"scikit-learn": self._archive.model["versions"].get("scikit-learn")}
-                content = self._archive.read(name)
-                return read_saved_estimator(content, self._trusted, saved_by | record)
+                # In version 1, only the file as a whole names the libraries.
+                described = {"versions": self._archive.model["versions"]} | record
+                return read_saved_estimator(self._archive.read(name), self._trusted, described)
         raise Damage(f"record {len(self._built)} is of no known kind")
 
     def _class(self, name: str) -> type:
@@ -171,10 +171,6 @@ def _instance(cls: type, values: dict[str, Any]) -> Any:
         check_text(values[field])
     if hasattr(cls, "after_loading"):
         instance.after_loading()
-    elif cls.__name__ == "Forest":
-        instance.check()
-    elif cls.__name__ == "Boosted":
-        check_text(instance.text)
     return instance
 
 

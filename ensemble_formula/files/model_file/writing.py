@@ -105,10 +105,7 @@ class Writer:
         findings = {name: values.pop(name) for name in sorted(marked(cls, "finding"))}
         entry: dict[str, Any] = {"class": saved_name(cls), "fields": {}}
         for name, value in values.items():
-            is_text = name in marked(cls, "lightgbm_text") or (cls.__name__, name) == (
-                "Boosted",
-                "text",
-            )
+            is_text = name in marked(cls, "lightgbm_text")
             entry["fields"][name] = self._lightgbm(value) if is_text else self._encode(value, name)
         if findings:
             entry["findings"] = {name: self._finding(each, name) for name, each in findings.items()}
