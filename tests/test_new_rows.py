@@ -191,3 +191,9 @@ def test_a_column_that_names_rows_is_warned_of_once(spec):
     with warnings.catch_warnings(record=True, action="always") as met:
         spec.replace(formula="y ~ x + name + h").fit(table)
     assert sum("its own value of name," in str(each.message) for each in met) == 1
+
+
+def test_a_gap_at_weight_zero_teaches_nothing():
+    table = pd.concat([TABLE.assign(w=1), TABLE[:5].assign(w=0, x=np.nan)])
+    fit = ef.tree("y ~ x", table, weights="w", na_action="learn")
+    assert fit.predict({"x": None}, na_action="pass").isna().all()

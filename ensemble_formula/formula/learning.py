@@ -21,12 +21,16 @@ from .contrasts import chosen_contrast
 from .dates import as_dates
 from .design import Design, Frame, check_finite, total_offset
 from .expressions import Evaluator, Functions
+from .factors import FUNCTIONS as FACTOR_FUNCTIONS
 from .formula import Formula
+from .functions import builtin_name
 from .parser import parse_expression
-from .syntax import Name, Node, data_names, deparse
+from .syntax import Call, Name, Node, children, data_names, deparse
 from .tables import Column, TableReader, as_table, describe
 from .variables import Term, Variable
 from .vectors import Memory, Vector, as_factor, drop_unused, listing
+
+_TAKE_TEXT = {*FACTOR_FUNCTIONS, "as.character", "as.Date"} - {"cut"}
 
 
 def learn(
@@ -63,7 +67,7 @@ def learn(
     required = [*responses, *expansion.offsets]
 
     coded = contrasts if isinstance(contrasts, Mapping) else ()
-    _read_dates(reader, [nodes[i] for i in predictors if labels[i] not in coded])
+    _read_dates(reader, [nodes[i] for i in predictors if labels[i] not in coded], functions or ())
     calls = [nodes[i] for i in (*required, *predictors) if not isinstance(nodes[i], Name)]
     memories = _memories_without(weightless, calls, reader, functions)
     evaluator = Evaluator(reader, reader.positions, functions, memories)
@@ -168,13 +172,17 @@ def _terms_without_response(expansion: Expansion, responses: list[int]) -> list[
     return terms
 
 
-def _read_dates(reader: TableReader, predictors: Sequence[Node]) -> None:
-    """ISO text is a date. As a factor, every later day would be a level never seen."""
-    for node in predictors:
+def _read_dates(reader: TableReader, nodes: Sequence[Node], own: Collection[str]) -> None:
+    """ISO text is a date, unless levels are asked for. As a factor, each later day is unseen."""
+    for node in nodes:
         if isinstance(node, Name) and node.name in reader.positions:
             vector = reader.read(node.name)
             if vector.kind == "text" and (dates := as_dates(vector)):
                 reader.vectors[node.name] = dates
+        elif not isinstance(node, Call) or (
+            node.function not in own and builtin_name(node.function) not in _TAKE_TEXT
+        ):
+            _read_dates(reader, children(node), own)
 
 
 def _memories_without(

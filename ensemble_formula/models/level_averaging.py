@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import compress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from .fit import Fit
 
 Codes = NDArray[np.intp]
-Predictions = pd.Series | pd.DataFrame
+Predictions: TypeAlias = pd.Series | pd.DataFrame
 
 # Up to this many combinations of known levels are all tried for a row.
 MAX_COMBINATIONS = 256
@@ -234,7 +234,7 @@ def mixed_predictions(
         else:
             mixed = _mixed_column(given, copies)
         parts.append(mixed.set_axis(copies.positions))
-    whole: Predictions = pd.concat(parts).sort_index()  # type: ignore[arg-type]
+    whole: Predictions = pd.concat(parts).sort_index()
     return whole
 
 

@@ -117,7 +117,10 @@ class Training:
         return replace(self, weights=weights)
 
     def sample(self) -> Sample:
-        learned = np.flatnonzero(self.frame.missing().any(axis=0))
+        gaps = self.frame.missing()
+        learned = np.flatnonzero(
+            (gaps if self.weights is None else gaps[self.weights > 0]).any(axis=0)
+        )
         return Sample(
             self.frame.design,
             len(self),

@@ -94,6 +94,9 @@ def test_iso_text_is_a_date(clock):
         assert_allclose(fit.predict({"day": "2024-02-02"}), later)
         with pytest.raises(ef.EnsembleFormulaError, match=r"'day'.*2024-03-31"):
             fit.predict({"day": "02/02/2024"})
+    for term in "ns(day, 2)", "as.numeric(day)", "I(day > '2024-01-15')":
+        curves = (ef.lm(f"y ~ {term}", TABLE.assign(day=each)) for each in (text, times))
+        assert_allclose(*(fit.predict({"day": text[1]}) for fit in curves))
     assert len(ef.lm("y ~ factor(day)", TABLE.assign(day=text)).coef()) == 6
 
 
