@@ -67,6 +67,10 @@ def partial_dependence(
     names = _checked_variables(fit, variable, table)
     resolution = check_count("grid_resolution", grid_resolution, least=2)
     points = _grid_points(table, names, grid, resolution)
+    if grid is not None:
+        # A level that the model never saw is a slip in a grid, and is not averaged over.
+        tried = {name: values.array for name, values in points.items()}
+        fit.usable_rows(table[list(fit.design.columns)].iloc[[0] * len(points)].assign(**tried))
     means = _mean_estimates(fit, table, weights, points)
     effects = pd.DataFrame(means, columns=list(fit.classes or ["yhat"]))
     result = PartialDependence(pd.concat([points, effects], axis=1))
@@ -149,7 +153,7 @@ def _checked_variables(fit: Fit, given: Any, table: pd.DataFrame) -> list[str]:
             hint = did_you_mean(name, columns) or f" It uses: {', '.join(columns[:20]) or 'none'}."
             raise EnsembleFormulaError(f"The model does not use a column {name!r}.{hint}")
     # Reading the table as `predict` would names a column that is absent or of the wrong type.
-    fit.usable_rows(table)
+    fit.estimates(table.iloc[:1])
     return names
 
 
@@ -254,7 +258,7 @@ def _plane(models: Mapping[str, Fit], variables: object, table: pd.DataFrame) ->
                 + " For a factor, use partial_dependence."
             )
     for fit in models.values():
-        fit.usable_rows(table)
+        fit.estimates(table.iloc[:1])
     return names
 
 

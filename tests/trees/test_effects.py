@@ -39,7 +39,7 @@ def test_it_is_scikit_learns():
 
 def test_a_column_acts_through_all_its_terms_on_the_weighted_training_rows():
     fit = ef.lm("y ~ a * gappy + I(a^2)", TABLE, weights="w", subset="b > 0")
-    used = TABLE[TABLE.b > 0].dropna()
+    used = TABLE[(TABLE.b > 0) & (TABLE.w > 0)].dropna()
     mean, (constant, a, gappy, square, both) = np.average(used.gappy, weights=used.w), fit.coef()
     effect = ef.partial_dependence(fit, "a")
     assert_allclose(
