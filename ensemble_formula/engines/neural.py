@@ -67,13 +67,14 @@ def train(x: Floats, targets: Floats, weights: Floats, steps: int, seed: int) ->
 
 @cache
 def _compiled() -> Callable[..., Any]:
-    from numba.extending import register_jitable
+    # The package first: importing a submodule of it races with a forest that imports numba too.
+    from numba import extending
 
     from .kernel_cache import compiled
 
     options: dict[str, Any] = {"fastmath": True, "error_model": "numpy"}
-    register_jitable(**options)(_errors)
-    register_jitable(**options)(_adam)
+    extending.register_jitable(**options)(_errors)
+    extending.register_jitable(**options)(_adam)
     return compiled(_descend, nogil=True, **options)
 
 
