@@ -38,7 +38,7 @@ def _is_estimator(value: Any) -> bool:
 def _nested_options(path: str, value: Any) -> dict[str, Any]:
     if _is_estimator(value):
         return {f"{path}__{name}": each for name, each in value.get_params(deep=True).items()}
-    found = {}
+    found: dict[str, Any] = {}
     for name, each in _options(value).items():
         found |= {f"{path}__{name}": each, **_nested_options(f"{path}__{name}", each)}
     return found

@@ -25,7 +25,7 @@ class _Renderer(RendererSVG):
 
     def _draw_text_as_path(self, *arguments: Any, **options: Any) -> None:
         """The browser draws the text, so that names in any script show."""
-        self._draw_text_as_text(*arguments, **options)  # type: ignore[attr-defined]
+        self._draw_text_as_text(*arguments, **options)
 
     def _make_id(self, kind: str, _content: object) -> str:
         """Not random, so that the same figure gives the same text."""

@@ -117,9 +117,10 @@ def _portable(content: bytes, has_answers: bool) -> bytes:
 def _adapt(part: Any) -> None:
     if not isinstance(part, BaseEstimator):
         return
+    cls: type = type(part)
     state = vars(part)
-    for name, default in _option_defaults(type(part)).items():
-        if not hasattr(type(part), name):
+    for name, default in _option_defaults(cls).items():
+        if not hasattr(cls, name):
             state.setdefault(name, default)
     if "tree_" in state:
         part.tree_ = _compiled_tree(*part.tree_)

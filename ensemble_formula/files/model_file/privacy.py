@@ -29,7 +29,8 @@ class WithoutRows:
     def fields_of(self, record: Any) -> dict[str, Any]:
         if hasattr(record, "before_saving"):
             record = record.before_saving()
-        values, per_row = _values(record), marked(type(record), "per_row")
+        cls: type = type(record)
+        values, per_row = _values(record), marked(cls, "per_row")
         if isinstance(record, Spec):
             # The call must still show that the option was given.
             options = per_row | _row_options(record)

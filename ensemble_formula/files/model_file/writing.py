@@ -95,7 +95,7 @@ class Writer:
         return self._made[key][1]
 
     def _record(self, record: Any) -> Any:
-        cls = type(record)
+        cls: type = type(record)
         if not is_listed(cls):
             _check_outside_record(record)
             self._trusted.add(saved_name(cls))
@@ -189,7 +189,7 @@ def _is_plain(value: Any) -> bool:
 
 def _check_outside_record(record: Any) -> None:
     """Only fields are saved, so any other state would be lost in silence."""
-    cls = type(record)
+    cls: type = type(record)
     for name in getattr(record, "__dict__", {}).keys() - field_types(cls).keys():
         if not isinstance(getattr(cls, name, None), cached_property):
             raise EnsembleFormulaError(
