@@ -13,7 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .. import rng
-from ..errors import EnsembleFormulaError
+from ..errors import EnsembleFormulaError, shown
 from ..formula import Formula, as_table, quote
 from .new_rows import new_rows
 from .ranger_options import public_name
@@ -102,7 +102,8 @@ class _FormulaEstimator(BaseEstimator):
     def _fit(self, X: Any, response: Any, sample_weight: Any) -> Self:
         if not isinstance(self.spec, Spec):
             raise EnsembleFormulaError(
-                f"{type(self).__name__} takes a spec such as ef.Lm('y ~ .'), or a fit's .spec."
+                f"{type(self).__name__} takes a spec such as ef.Lm('y ~ .'), or a fit's .spec, "
+                f"not {shown(self.spec)}."
             )
         table = self._table(X, reset=True)
         check_consistent_length(table, response)

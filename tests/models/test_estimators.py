@@ -130,3 +130,8 @@ def test_a_level_in_one_fold_alone_is_scored(model):
     with pytest.warns(ef.EnsembleFormulaWarning, match="rare"):
         scores = cross_val_score(model, x, y, cv=2, error_score="raise")
     assert (scores > 0.6).all()
+
+
+def test_a_spec_without_brackets_is_named():
+    with pytest.raises(ef.EnsembleFormulaError, match=r"Lm\(\)"):
+        ef.FormulaRegressor(ef.Lm).fit(np.eye(3), [1, 2, 3])
