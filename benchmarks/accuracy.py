@@ -17,8 +17,8 @@ import numpy as np
 import pandas as pd
 
 import ensemble_formula as ef
-from ensemble_formula.ensembles.metrics import Outcomes
-from ensemble_formula.parallel import thread_count
+from ensemble_formula.evaluation.metrics import Outcomes
+from ensemble_formula.runtime.parallel import thread_count
 
 from .accuracy_tables import HALVES, R_SIDE, Source, load
 

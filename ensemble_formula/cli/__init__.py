@@ -31,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = show_once
             # Only now are the numerical libraries loaded, so that --help answers at once.
-            status = import_module(f"{__name__}.{arguments.command}").run(arguments)
+            status = import_module(f"{__name__}.{arguments.command}_command").run(arguments)
         sys.stdout.flush()
     except BrokenPipeError:
         # Python flushes standard output again as it exits.

@@ -11,14 +11,14 @@ from typing import IO, Any
 
 import pandas as pd
 
+from ..core.fit import Fit
 from ..errors import EnsembleFormulaError
-from ..files.reading import Reading
-from ..files.tables import TableFile, label_of, open_table
-from ..files.writing import as_json
 from ..formula import evaluate, quote
-from ..formula.parser import parse_expression
-from ..formula.syntax import data_names
-from ..models.fit import Fit
+from ..formula.language.parser import parse_expression
+from ..formula.language.syntax import data_names
+from ..io.read_options import Reading
+from ..io.read_table import TableFile, label_of, open_table
+from ..io.write_table import as_json
 
 _READING_OPTIONS = ("format", "sep", "dec", "encoding", "skip", "header", "nrows", "sheet")
 

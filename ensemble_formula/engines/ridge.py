@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Floats, Positions
-from ..parallel import stop_if_abandoned
+from ..runtime.parallel import stop_if_abandoned
 
 _SWEEPS = 6
 _SWEEPS_FOR_CLASSES = 10

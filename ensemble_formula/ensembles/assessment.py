@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Floats
-from .combiners import Combiner, Method
+from ..evaluation.folds import Folds
+from ..evaluation.held_out import HeldOut
+from ..evaluation.metrics import Outcomes, all_metrics
+from .combining.combiners import Combiner, Method
+from .combining.methods import even_combiner, learn_combiner
 from .conformal import Calibration, calibrate
-from .folds import Folds
-from .held_out import HeldOut
-from .methods import even_combiner, learn_combiner
-from .metrics import Outcomes, all_metrics
 
 RESAMPLES = 200
 _CALIBRATION_BINS = 10

@@ -9,22 +9,22 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from ..checks import known_arguments
+from ..core.fit import Fit
+from ..core.records import record
+from ..core.spec import Spec, brief
+from ..core.training import RowValues, Sample, Training
 from ..errors import EnsembleFormulaError
+from ..evaluation.copies import note_on_copies
+from ..evaluation.extrapolation import NEAR
+from ..evaluation.folds import units_of_scoring
+from ..evaluation.held_out import complete_rows, known_responses
+from ..evaluation.members import check_same_response, joint_design, named
+from ..evaluation.overlap import was_fitted_to
+from ..evaluation.preparing import without_idle_rows
 from ..formula import Design, Formula, as_table
-from ..models.fit import Fit
-from ..models.records import record
-from ..models.spec import Spec, brief
-from ..models.training import RowValues, Sample, Training
 from .combined import EnsembleFit, choose_combiner, estimates_of_all
-from .combiners import Method
-from .copies import note_on_copies
-from .extrapolation import NEAR
-from .folds import units_of_scoring
-from .held_out import complete_rows, known_responses
-from .members import check_same_response, joint_design, named
-from .methods import Combining
-from .overlap import was_fitted_to
-from .preparing import without_idle_rows
+from .combining.combiners import Method
+from .combining.methods import Combining
 
 
 @record

@@ -11,27 +11,28 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .. import rng
 from ..arrays import Floats, Positions
 from ..checks import check_choice
+from ..core.fit import Fit
+from ..core.level_averaging import average_jointly
+from ..core.new_rows import new_rows
+from ..core.records import only_if, per_row, record
+from ..core.training import Training
 from ..errors import EnsembleFormulaError
+from ..evaluation.extrapolation import Guard, rows_outside
+from ..evaluation.folds import Folds, random_folds
+from ..evaluation.held_out import HeldOut, as_columns, complete_rows
+from ..evaluation.members import joint_design
 from ..formula import Design, Frame, as_table
-from ..models.fit import Fit
-from ..models.level_averaging import average_jointly
-from ..models.new_rows import new_rows
-from ..models.records import only_if, per_row, record
-from ..models.training import Training
 from ..render.summary import Summary
-from . import assessment, information, leakage
+from ..runtime import rng
+from . import assessment
 from .assessment import Assessment
-from .combiners import Combiner, Weighted
-from .extrapolation import Guard, rows_outside
-from .folds import Folds, random_folds
-from .held_out import HeldOut, as_columns, complete_rows
+from .combining import information, leakage
+from .combining.combiners import Combiner, Weighted
+from .combining.methods import Combining, even_combiner, learn_combiner
+from .combining.stacker import Stacker, fit_stacker
 from .importance import sensitivity
-from .members import joint_design
-from .methods import Combining, even_combiner, learn_combiner
-from .stacker import Stacker, fit_stacker
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Floats
-from .metrics import Outcomes
+from ..evaluation.metrics import Outcomes
 
 _UNITS_PER_BIN = 100
 _MOST_BINS = 20

@@ -5,12 +5,12 @@ They were chosen on the development half of benchmarks/accuracy_tables.py.
 
 import math
 
+from ..core.spec import Spec
+from ..core.training import Training
+from ..models.forest.ranger import Ranger
 from ..models.lightgbm import LightGBM
 from ..models.linear.lm import Lm
-from ..models.ranger import Ranger
-from ..models.spec import Spec
-from ..models.training import Training
-from .smooth_members import Additive, LinearTrees, Neural, Ridged, tree_sizes
+from ..models.smooth.smooth_members import Additive, LinearTrees, Neural, Ridged, tree_sizes
 
 _MOST_COLUMNS_FOR_LM = 500
 _MOST_CELLS_FOR_LM = 200_000_000

@@ -10,36 +10,36 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from .. import rng
 from ..arrays import Mask, Positions
 from ..checks import check_choice, check_count
+from ..core.fit import Fit
+from ..core.records import record
+from ..core.spec import Spec
+from ..core.training import RowValues, Training, columns_named, row_mask, row_weights
 from ..errors import EnsembleFormulaError, warn
-from ..formula import Design, Formula, as_table
-from ..models.fit import Fit
-from ..models.ranger import Ranger
-from ..models.records import record
-from ..models.spec import Spec
-from ..models.training import RowValues, Training, columns_named, row_mask, row_weights
-from ..parallel import thread_count
-from .averaging import Average
-from .combined import EnsembleFit, choose_combiner
-from .combiners import Method
-from .copies import find_copies, note_on_copies
-from .default_members import default_members
-from .extrapolation import FAR, NEAR
-from .folds import group_codes, make_folds
-from .held_out import complete_rows
-from .learners import RepeatedSpec
-from .member_fitting import FittedMembers, fit_members
-from .members import Candidate, blaming, check_same_response, for_classes, named
-from .methods import Combining
-from .preparing import (
+from ..evaluation.copies import find_copies, note_on_copies
+from ..evaluation.extrapolation import FAR, NEAR
+from ..evaluation.folds import group_codes, make_folds
+from ..evaluation.held_out import complete_rows
+from ..evaluation.members import Candidate, blaming, check_same_response, for_classes, named
+from ..evaluation.preparing import (
     counted_rows,
     matching_rows,
     prepare_without_identifiers,
     relative_weights,
     without_idle_rows,
 )
+from ..formula import Design, Formula, as_table
+from ..models.forest.ranger import Ranger
+from ..runtime import rng
+from ..runtime.parallel import thread_count
+from .averaging import Average
+from .combined import EnsembleFit, choose_combiner
+from .combining.combiners import Method
+from .combining.methods import Combining
+from .default_members import default_members
+from .member_fitting import FittedMembers, fit_members
+from .repeated.learners import RepeatedSpec
 
 
 @record

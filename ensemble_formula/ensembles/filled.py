@@ -7,13 +7,13 @@ from typing import ClassVar
 import pandas as pd
 
 from ..arrays import Floats
+from ..core.fit import Fit
+from ..core.records import record
+from ..core.spec import Spec
+from ..core.training import Training
+from ..evaluation.members import fit_imputed
 from ..formula import Frame, impute
-from ..models.fit import Fit
-from ..models.records import record
-from ..models.spec import Spec
-from ..models.training import Training
 from ..render.summary import Summary
-from .members import fit_imputed
 
 
 @record

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Floats, Positions
-from ..models.fit import Fit
-from ..models.ranger import Ranger
-from ..models.training import Training
-from .extrapolation import NEAR, Guard, Trial
-from .folds import Folds
-from .members import Candidate, blaming, empty_estimates
-from .metrics import Outcomes
-from .running import run_fits
+from ..core.fit import Fit
+from ..core.training import Training
+from ..evaluation.extrapolation import NEAR, Guard, Trial
+from ..evaluation.folds import Folds
+from ..evaluation.members import Candidate, blaming, empty_estimates
+from ..evaluation.metrics import Outcomes
+from ..models.forest.ranger import Ranger
+from ..runtime.running import run_fits
 
 # With fewer trees, too many rows are never out of bag or rest on a handful of trees.
 _FEWEST_TREES_OUT_OF_BAG = 15

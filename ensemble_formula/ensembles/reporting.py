@@ -6,12 +6,12 @@ from textwrap import fill
 from typing import TYPE_CHECKING
 
 from ..checks import print_settings
-from ..render.numbers import format_number, format_numbers, format_p_values
+from ..render.number_format import format_number, format_numbers, format_p_values
+from ..render.printed_tables import frame_block, matrix_block
 from ..render.summary import Summary, Table
-from ..render.tables import frame_block, matrix_block
-from . import information
 from .assessment import Assessment
-from .stacker import Stacker
+from .combining import information
+from .combining.stacker import Stacker
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -1,13 +1,13 @@
 """R's formula language: parsed, learned from a table, and replayed on new data."""
 
 from .design import Design, Frame
-from .expressions import evaluate, names_in
-from .formula import Formula
+from .functions.expressions import evaluate, names_in
 from .identifiers import identifiers
 from .imputation import impute, typical_values
+from .language.formula import Formula
+from .language.syntax import quote
 from .learning import learn, model_matrix
-from .syntax import quote
-from .tables import Column, as_table
+from .values.table_reader import Column, as_table
 from .variables import Feature, Term, Variable
 
 __all__ = [

@@ -7,16 +7,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ..errors import EnsembleFormulaError
-from .contrasts import (
-    MAX_POLYNOMIAL_LEVELS,
-    POLYNOMIAL,
-    TREATMENT,
-    Contrast,
-)
-from .factors import cell_labels
 from .features import check_width
+from .functions.factors import cell_labels
+from .values.contrasts import MAX_POLYNOMIAL_LEVELS, POLYNOMIAL, TREATMENT, Contrast
+from .values.vectors import listing
 from .variables import Term, Variable
-from .vectors import listing
 
 MAX_MATRIX_COLUMNS = 100_000
 

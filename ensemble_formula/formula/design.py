@@ -13,16 +13,15 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..arrays import Floats
 from ..errors import EnsembleFormulaError, did_you_mean
-from ..memory import check_memory
+from ..runtime.memory import check_memory
 from .coding import CodedTerm, code_terms
-from .expressions import Evaluator
 from .features import feature_columns, list_features
-from .formula import Formula
-from .parser import parse_expression
-from .syntax import data_names
-from .tables import Column, TableReader, as_table, conform, read_array
-from .variables import Feature, Term, Variable
-from .vectors import (
+from .functions.expressions import Evaluator
+from .language.formula import Formula
+from .language.parser import parse_expression
+from .language.syntax import data_names
+from .values.table_reader import Column, TableReader, as_table, conform, read_array
+from .values.vectors import (
     Array,
     Memory,
     Unseen,
@@ -34,6 +33,7 @@ from .vectors import (
     listing,
     missing_rows,
 )
+from .variables import Feature, Term, Variable
 
 if TYPE_CHECKING:
     from .matrix import MatrixBuilder

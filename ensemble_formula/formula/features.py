@@ -15,9 +15,9 @@ import numpy as np
 
 from ..arrays import Floats
 from ..errors import EnsembleFormulaError
-from .factors import MAX_CELLS, cell_codes, cell_labels
+from .functions.factors import MAX_CELLS, cell_codes, cell_labels
+from .values.vectors import Array
 from .variables import Feature, Term, Variable
-from .vectors import Array
 
 MAX_TERM_COLUMNS = 10_000
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..arrays import Floats
-from .vectors import Array, missing_rows
+from .values.vectors import Array, missing_rows
 
 if TYPE_CHECKING:
     from .design import Frame

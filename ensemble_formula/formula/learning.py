@@ -16,19 +16,19 @@ from numpy.typing import NDArray
 from ..arrays import Mask
 from ..checks import known_arguments
 from ..errors import EnsembleFormulaError, did_you_mean, warn
-from .algebra import Expansion, expand
-from .contrasts import chosen_contrast
-from .dates import as_dates
 from .design import Design, Frame, check_finite, total_offset
-from .expressions import Evaluator, Functions
-from .factors import FUNCTIONS as FACTOR_FUNCTIONS
-from .formula import Formula
-from .functions import builtin_name
-from .parser import parse_expression
-from .syntax import Call, Name, Node, children, data_names, deparse
-from .tables import Column, TableReader, as_table, describe
+from .functions.catalogue import builtin_name
+from .functions.expressions import Evaluator, Functions
+from .functions.factors import FUNCTIONS as FACTOR_FUNCTIONS
+from .language.algebra import Expansion, expand
+from .language.formula import Formula
+from .language.parser import parse_expression
+from .language.syntax import Call, Name, Node, children, data_names, deparse
+from .values.contrasts import chosen_contrast
+from .values.iso_dates import as_dates
+from .values.table_reader import Column, TableReader, as_table, describe
+from .values.vectors import Memory, Vector, as_factor, drop_unused, listing
 from .variables import Term, Variable
-from .vectors import Memory, Vector, as_factor, drop_unused, listing
 
 _TAKE_TEXT = {*FACTOR_FUNCTIONS, "as.character", "as.Date"} - {"cut"}
 

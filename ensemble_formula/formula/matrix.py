@@ -15,9 +15,9 @@ import patsy
 
 from ..arrays import Floats
 from .coding import CodedTerm
-from .factors import cell_codes
+from .functions.factors import cell_codes
+from .values.vectors import Array
 from .variables import Variable
-from .vectors import Array
 
 # patsy fills a row-major matrix a column at a time, which is quick only while it fits in cache.
 BLOCK_ROWS = 4096

@@ -7,8 +7,8 @@ import numpy as np
 from ..arrays import Floats
 from .design import Frame
 from .imputation import typical
-from .tables import TableReader, conform
-from .vectors import Vector, as_factor
+from .values.table_reader import TableReader, conform
+from .values.vectors import Vector, as_factor
 
 
 def level_shares(frame: Frame, weights: Floats | None) -> dict[int, Floats]:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .contrasts import Contrast
-from .vectors import Level
+from .values.contrasts import Contrast
+from .values.vectors import Level
 
 
 @dataclass(frozen=True)

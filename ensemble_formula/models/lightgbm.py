@@ -10,24 +10,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..checks import check_choice, check_count, print_settings
-from ..engines.lightgbm import Boosted, Rows, boost
-from ..engines.lightgbm_features import for_features
-from ..engines.lightgbm_parameters import (
-    CLASS_OBJECTIVES,
-    MULTICLASS_OBJECTIVES,
-    RANKING_OBJECTIVES,
-    checked_parameters,
-    under_main_names,
-)
-from ..errors import EnsembleFormulaError
-from ..formula import Design, Frame, as_table
-from ..render.numbers import format_number
-from ..render.summary import Summary
-from ..render.tables import frame_block
-from .fit import Fit
-from .records import per_row, record
-from .spec import Spec
-from .training import (
+from ..core.fit import Fit
+from ..core.records import per_row, record
+from ..core.spec import Spec
+from ..core.training import (
     Functions,
     RowValues,
     Training,
@@ -37,6 +23,20 @@ from .training import (
     row_codes,
     row_weights,
 )
+from ..engines.boosting.constraints import for_features
+from ..engines.boosting.gate import Boosted, Rows, boost
+from ..engines.boosting.parameters import (
+    CLASS_OBJECTIVES,
+    MULTICLASS_OBJECTIVES,
+    RANKING_OBJECTIVES,
+    checked_parameters,
+    under_main_names,
+)
+from ..errors import EnsembleFormulaError
+from ..formula import Design, Frame, as_table
+from ..render.number_format import format_number
+from ..render.printed_tables import frame_block
+from ..render.summary import Summary
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from .tables import display_width, pad
+from .printed_tables import display_width, pad
 
 _LATEX_ESCAPES = str.maketrans(
     {char: "\\" + char for char in "&%$#_{}"}

@@ -15,9 +15,9 @@ from pandas.testing import assert_frame_equal
 from pyarrow import table as arrow_table
 
 import ensemble_formula as ef
-from ensemble_formula.files import tables
-from ensemble_formula.files.formats import delimited
-from ensemble_formula.files.writing import write_stream
+from ensemble_formula.io import read_table as tables
+from ensemble_formula.io.formats import delimited
+from ensemble_formula.io.write_table import write_stream
 
 
 @pytest.fixture

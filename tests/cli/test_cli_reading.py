@@ -10,7 +10,7 @@ import pytest
 
 import ensemble_formula as ef
 
-SAMPLES = Path(__file__).parents[1] / "files" / "samples"
+SAMPLES = Path(__file__).parents[1] / "io" / "samples"
 
 
 @pytest.mark.parametrize(

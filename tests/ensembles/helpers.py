@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 import ensemble_formula as ef
+from ensemble_formula.core.records import record
 from ensemble_formula.models.linear.lm import LmFit
-from ensemble_formula.models.records import record
 
 
 def curved(n=200, seed=0):

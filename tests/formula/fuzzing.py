@@ -9,8 +9,8 @@ import pandas as pd
 
 from ensemble_formula import EnsembleFormulaError, EnsembleFormulaWarning
 from ensemble_formula.formula import Formula, evaluate, learn
-from ensemble_formula.formula.functions import BUILTINS, signature
-from ensemble_formula.formula.parser import parse_formula
+from ensemble_formula.formula.functions.catalogue import BUILTINS, signature
+from ensemble_formula.formula.language.parser import parse_formula
 
 TABLE = pd.DataFrame(
     {

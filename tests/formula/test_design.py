@@ -330,7 +330,7 @@ def test_surprises_get_a_warning(formula, message):
 
 
 def test_a_matrix_beyond_the_free_memory_is_refused(monkeypatch):
-    monkeypatch.setattr("ensemble_formula.memory.free_bytes", lambda: 2**20)
+    monkeypatch.setattr("ensemble_formula.runtime.memory.free_bytes", lambda: 2**20)
     with pytest.raises(EnsembleFormulaError, match="5,000 rows and 5,000 columns needs about"):
         model_matrix("~ factor(k)", {"k": range(5000)})
 

@@ -8,7 +8,7 @@ import pytest
 
 from ensemble_formula import EnsembleFormulaWarning
 from ensemble_formula.formula import Formula, learn
-from ensemble_formula.formula.syntax import number_text
+from ensemble_formula.formula.language.syntax import number_text
 from tests.oracle.formulas import check, table_of
 from tests.tables import load_answers
 

@@ -10,9 +10,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import ensemble_formula as ef
+from ensemble_formula.core.training import row_codes, row_values
 from ensemble_formula.errors import did_you_mean
 from ensemble_formula.formula import evaluate, learn
-from ensemble_formula.models.training import row_codes, row_values
 
 BIG = 1234567890123456789
 IDS = [BIG + i for i in (0, 1, 2, 0, 1, 2)]

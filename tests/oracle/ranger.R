@@ -1,4 +1,4 @@
-# Forests from R's ranger, for tests/forest/test_ranger_parity.py.
+# Forests from R's ranger, for tests/models/forest/test_ranger_parity.py.
 
 source("tests/oracle/tables.R")
 library(ranger)

@@ -1,7 +1,7 @@
 # One small table, saved in each way that R users save tables, and R's fit to it.
 # Run from the repository root: Rscript tests/oracle/sample_files.R
 
-folder <- "tests/files/samples"
+folder <- "tests/io/samples"
 dir.create(folder, showWarnings = FALSE)
 at <- function(name) file.path(folder, name)
 

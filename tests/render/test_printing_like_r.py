@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ensemble_formula.render.numbers import (
+from ensemble_formula.render.number_format import (
     format_number,
     format_numbers,
     format_p_values,
     zap_small,
 )
-from ensemble_formula.render.tables import coefficient_block, frame_block, vector_block
+from ensemble_formula.render.printed_tables import coefficient_block, frame_block, vector_block
 from tests.tables import load_answers
 
 ANSWERS = load_answers("printing")

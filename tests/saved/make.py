@@ -15,7 +15,7 @@ import pandas as pd
 from sklearn.ensemble import RandomForestRegressor
 
 import ensemble_formula as ef
-from ensemble_formula.files.model_file.classes import (
+from ensemble_formula.persistence.classes import (
     CLASSES,
     RENAMED,
     defaults,

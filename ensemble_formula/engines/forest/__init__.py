@@ -18,7 +18,7 @@ array([[2.5, 0. ]])
 >>> grow(data, x[:, 0], bagged).out_of_bag.shape
 (4,)
 
-Compiled code is in the modules named `native_*`, which load with numba on first use.
+Compiled code is in `native`, which loads with numba on first use.
 """
 
 from .assembly import join

@@ -80,7 +80,7 @@ class _Codebook:
 
     def encode(self, values: Floats) -> NDArray[np.uint16] | None:
         """None once there are too many distinct values."""
-        from .native_coding import encode_rows
+        from .native.ranks import encode_rows
 
         codes = np.empty(len(values), np.uint16)
         bits, known = read_only(values).view(np.uint64), self.values.view(np.uint64)

@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...arrays import Floats
-from ...parallel import stop_if_abandoned
-from . import native_walking as walking
+from ...runtime.parallel import stop_if_abandoned
 from .forest import FLAG_BITS, Forest, Integers, as_matrix, variable_bits
 from .job import Job
-from .native_growing import grow_trees
-from .native_layout import GROUP, OutOfBag, Output, Room
-from .native_splitting import SLOTS_PER_ENTRY
-from .native_vectors import DOUBLES, SLACK
+from .native import walking
+from .native.grow_kernel import grow_trees
+from .native.layout import GROUP, OutOfBag, Output, Room
+from .native.simd import DOUBLES, SLACK
+from .native.splitting import SLOTS_PER_ENTRY
 from .sampling import Streams, draw_pools, tree_streams
 
 # A kernel that reads more cells of the table than this may outlast a second.

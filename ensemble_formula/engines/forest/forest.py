@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from ...arrays import Floats
 from ...errors import EnsembleFormulaError
-from ...parallel import run_tasks, stop_if_abandoned, thread_count
+from ...runtime.parallel import run_tasks, stop_if_abandoned, thread_count
 
 if TYPE_CHECKING:
-    from .native_layout import Matrix, Trees
+    from .native.layout import Matrix, Trees
 
 Kind: TypeAlias = Literal["regression", "classification", "probability"]
 Integers: TypeAlias = NDArray[np.int32]
@@ -95,7 +95,7 @@ class Forest:
 
     def weighted_sum(self, x: Floats, tree_weights: Floats, threads: int | None = None) -> Floats:
         """Like `predict`, but a weighted sum over the first `len(tree_weights)` trees."""
-        from .native_walking import add_leaves
+        from .native.walking import add_leaves
 
         totals = np.zeros((len(x), self.n_outputs))
         weights = np.array(tree_weights, dtype=np.float64)
@@ -170,7 +170,7 @@ class Forest:
 
     def check(self) -> None:
         """Raise unless every index that compiled code follows is in range and every walk ends."""
-        from .native_walking import links_are_sound
+        from .native.walking import links_are_sound
 
         if not (
             self._has_sound_shapes()
@@ -199,7 +199,7 @@ class Forest:
     @cached_property
     def native(self) -> "Trees":
         """The arrays as the kernels take them."""
-        from .native_layout import Trees
+        from .native.layout import Trees
 
         return Trees(
             read_only(self.links),
@@ -232,7 +232,7 @@ class Forest:
         visit: Callable[[int, Integers, Integers], None],
     ) -> None:
         """Call `visit(first tree, rows, leaves)` on blocks. Each row meets its trees in order."""
-        from .native_walking import find_leaves
+        from .native.walking import find_leaves
 
         trees = self.native
         whole = None if n_trees >= _TREES_WORTH_A_COPY and x.shape[1] <= NARROW else as_matrix(x)
@@ -316,7 +316,7 @@ def in_walking_order(x: Floats) -> Floats:
 
 
 def as_matrix(x: Floats) -> "Matrix":
-    from .native_layout import Matrix
+    from .native.layout import Matrix
 
     x = np.asarray(x, dtype=np.float64)
     if x.flags.f_contiguous and not x.flags.c_contiguous:

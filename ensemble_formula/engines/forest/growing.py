@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...arrays import Floats
-from ...memory import check_memory
-from ...parallel import run_tasks, thread_count, uses_cluster
+from ...runtime.memory import check_memory
+from ...runtime.parallel import run_tasks, thread_count, uses_cluster
 from .assembly import Assembly
 from .forest import Forest, Integers, spans
 from .left_out import averaged
@@ -51,7 +51,7 @@ def grow(
     """
     from .batches import grow_batch
     from .job import make_job
-    from .native_walking import add_out_of_bag
+    from .native.walking import add_out_of_bag
 
     job = make_job(predictors, y, settings, weights, case_weights)
     (n_rows, n_variables), n_trees = predictors.x.shape, settings.num_trees

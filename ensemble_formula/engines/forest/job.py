@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from ...arrays import Floats
 from ...errors import EnsembleFormulaError
 from .forest import read_only, variable_bits
-from .native_layout import Rules, Table
-from .native_splitting import SLOTS_PER_ENTRY
-from .native_vectors import SLACK
+from .native.layout import Rules, Table
+from .native.simd import SLACK
+from .native.splitting import SLOTS_PER_ENTRY
 from .predictors import CACHE_LINE, Predictors
 from .sampling import Sampler, class_order, make_sampler
 from .settings import Settings, check_inputs

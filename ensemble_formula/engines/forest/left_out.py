@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...arrays import Floats
-from ...memory import check_memory
-from ...parallel import run_tasks
+from ...runtime.memory import check_memory
+from ...runtime.parallel import run_tasks
 from .forest import Forest, Integers, as_matrix
 from .settings import Settings, check_inputs
 
@@ -25,7 +25,7 @@ class LeftOut:
 
     def predict(self, num_trees: int, threads: int | None = None) -> Floats:
         """What `Grown.out_of_bag` would be for a forest of the first trees."""
-        from .native_walking import add_leaves
+        from .native.walking import add_leaves
 
         totals, times = np.zeros((len(self.y), self.forest.n_outputs)), np.zeros(len(self.y))
         ones = np.ones(num_trees)
@@ -48,7 +48,7 @@ class LeftOut:
         self, num_trees: int, threads: int | None
     ) -> Iterator[tuple[Integers, Integers, NDArray[np.uint64]]]:
         """For each tree: the rows that it left out, every row's leaf, and its random stream."""
-        from .native_walking import find_leaves
+        from .native.walking import find_leaves
         from .sampling import make_sampler, tree_streams
 
         # All of this may have been read from a file.

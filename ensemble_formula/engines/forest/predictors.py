@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ...arrays import Floats
 from ...errors import EnsembleFormulaError
-from ...parallel import run_tasks
+from ...runtime.parallel import run_tasks
 from .forest import in_walking_order
 
 _MOST_ROWS = 2**29

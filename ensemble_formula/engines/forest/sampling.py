@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from ...arrays import Floats
 from ...errors import EnsembleFormulaError
-from . import native_sampling as native
 from .forest import Integers, read_only
-from .native_random import STREAM_LENGTH, seed_streams
+from .native import draws as native
+from .native.generator import STREAM_LENGTH, seed_streams
 from .settings import Settings
 
 Streams = NDArray[np.uint64]

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from ...arrays import Floats
 from ...checks import check_choice
+from ...core.coefficients import Vcov
+from ...core.terms import formula_terms
+from ...core.training import Functions, Training, row_values
 from ...errors import EnsembleFormulaError
 from ...formula import Formula
-from ..coefficients import Vcov
-from ..terms import formula_terms
-from ..training import Functions, Training, row_values
 from .influence import Influence
 
 Codes: TypeAlias = NDArray[np.intp]

@@ -3,7 +3,7 @@
 import re
 
 from ...checks import check_arguments, check_choice
-from ...engines.glm_families import FAMILY_LINKS, QUASI_VARIANCES, Family
+from ...engines.linear.families import FAMILY_LINKS, QUASI_VARIANCES, Family
 from ...errors import EnsembleFormulaError
 
 # R's spellings: binomial(), binomial("probit"), quasi(link = log, variance = "mu(1-mu)").

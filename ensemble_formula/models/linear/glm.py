@@ -13,23 +13,30 @@ from numpy.typing import NDArray
 
 from ...arrays import Floats
 from ...checks import check_count, check_flag, check_share, print_settings
-from ...engines import blas
-from ...engines.glm import Outcome, Problem, diverging_columns, fit_glm, fit_glm_from, null_deviance
-from ...engines.glm_families import FAMILY_LINKS, Family
-from ...engines.glm_profile import profile_interval
+from ...core.coefficients import Vcov
+from ...core.distributions import t_quantile
+from ...core.records import record
+from ...core.regression import Refit, RegressionSpec, Submodel
+from ...core.training import Training
+from ...engines.linear.families import FAMILY_LINKS, Family
+from ...engines.linear.irls import (
+    Outcome,
+    Problem,
+    diverging_columns,
+    fit_glm,
+    fit_glm_from,
+    null_deviance,
+)
+from ...engines.linear.likelihood_profile import profile_interval
 from ...errors import EnsembleFormulaError, warn
 from ...formula import Formula, Frame
-from ...render.numbers import format_number, format_numbers, significant
+from ...render.number_format import format_number, format_numbers, significant
 from ...render.summary import Summary
-from ..coefficients import Vcov
-from ..distributions import t_quantile
-from ..records import record
-from ..regression import Refit, RegressionSpec, Submodel
-from ..training import Training
+from ...runtime import blas
 from .family import read_family
-from .fit import LinearFit
 from .influence import Influence
-from .response import fractional_counts, response_and_weights, with_binary_response
+from .linear_fit import LinearFit
+from .response_checks import fractional_counts, response_and_weights, with_binary_response
 from .term_tests import GlmTests
 
 _RATIO_LABELS = {"binomial": "Risk ratio", "poisson": "Rate ratio"}  # under the log link

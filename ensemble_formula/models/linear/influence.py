@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ...arrays import Floats
-from ...engines.linear import Solution
+from ...engines.linear.least_squares import Solution
 
 _CERTAIN = 1 - 1e-12  # a row with this leverage is fitted exactly, whatever its response
 

@@ -13,12 +13,16 @@ from numpy.typing import NDArray
 
 from ...arrays import Floats
 from ...checks import check_flag, print_settings
-from ...engines import blas
-from ...engines.glm_families import normal_log_likelihood
-from ...engines.linear import least_squares, reduce_rows
+from ...core.coefficients import Statistic, Vcov, is_classical
+from ...core.distributions import f_tail, t_quantile
+from ...core.records import record
+from ...core.regression import Refit, RegressionSpec, Submodel
+from ...core.training import RowValues, Training, row_weights
+from ...engines.linear.families import normal_log_likelihood
+from ...engines.linear.least_squares import least_squares, reduce_rows
 from ...errors import EnsembleFormulaError, warn
 from ...formula import Frame
-from ...render.numbers import (
+from ...render.number_format import (
     format_general,
     format_number,
     format_numbers,
@@ -26,16 +30,12 @@ from ...render.numbers import (
     significant,
     zap_small,
 )
+from ...render.printed_tables import named_cells_block, vector_block
 from ...render.summary import Summary, Table
-from ...render.tables import named_cells_block, vector_block
-from ..coefficients import Statistic, Vcov, is_classical
-from ..distributions import f_tail, t_quantile
-from ..records import record
-from ..regression import Refit, RegressionSpec, Submodel
-from ..training import RowValues, Training, row_weights
-from .fit import LinearFit
+from ...runtime import blas
 from .influence import Influence
-from .response import with_binary_response
+from .linear_fit import LinearFit
+from .response_checks import with_binary_response
 from .term_tests import LmTests
 
 _FEW_RESIDUAL_DF = 5  # with no more than these, R lists every residual

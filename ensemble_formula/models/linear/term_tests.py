@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Floats
+from ...core.distributions import f_tail
+from ...core.regression import Refit, Submodel, TermTests
 from ...errors import EnsembleFormulaError
-from ...render.anova import AnovaTable, anova_table
-from ..distributions import f_tail
-from ..regression import Refit, Submodel, TermTests
-from .fit import LinearFit
+from ...render.anova_tables import AnovaTable, anova_table
+from .linear_fit import LinearFit
 
 
 @dataclass(frozen=True)

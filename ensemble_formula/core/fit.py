@@ -1,0 +1,343 @@
+"""Fit: what was fitted. Row alignment and the checks on new data are here, for every model."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ..checks import check_arguments, check_choice, check_share
+from ..errors import EnsembleFormulaError
+from ..formula import Design, Frame, Variable, as_table
+from ..render.summary import Summary
+from .level_averaging import mixed_predictions, split_by_levels, unseen_factors, widened
+from .new_rows import NewRows, new_rows, read_new_rows
+from .records import per_row, record
+from .spec import Spec
+from .training import Sample, Training
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Values = TypeVar("Values", pd.Series, pd.DataFrame)
+QUANTILES = (0.1, 0.5, 0.9)
+_PREDICT_ARGUMENTS = ("newdata", "type", "interval", "level", "new_levels", "na_action")
+
+
+@record
+class Fit(ABC):
+    """A fitted model. `spec` is what was asked for, and `nobs` the number of rows used.
+
+    >>> fit = ef.lm("y ~ x", {"y": [2, 4, 6.3], "x": [1, 2, 3]})
+    >>> fit.predict({"x": [4, None]}, na_action="impute").round(2).tolist()
+    [8.4, 4.1]
+    """
+
+    # What `predict` does with an unseen level unless told. Models with a coefficient table say
+    # "error", as in R, and also follow R in extrapolating without a warning.
+    new_levels: ClassVar[str] = "average"
+
+    spec: Spec
+    sample: Sample
+    training: Training | None = per_row()
+
+    @property
+    def design(self) -> Design:
+        return self.sample.design
+
+    @property
+    def nobs(self) -> int:
+        return self.sample.nobs
+
+    @property
+    def response(self) -> Variable:
+        assert self.design.response is not None
+        return self.design.response
+
+    @property
+    def classes(self) -> tuple[Any, ...] | None:
+        """The response's levels as the user had them, or None for a numeric response."""
+        return None if self.response.levels is None else self.response.level_values
+
+    @abstractmethod
+    def estimate(self, frame: Frame) -> NDArray[np.float64]:
+        """For usable rows: numbers on the response's scale, or (rows, classes) probabilities."""
+
+    @abstractmethod
+    def summary(self, digits: int | None = None, scipen: int = 0) -> Summary:
+        """The model as R's `summary` prints it."""
+
+    @abstractmethod
+    def tidy(self) -> pd.DataFrame:
+        """One row for each part of the model: a coefficient, a variable, a member or a round."""
+
+    def glance(self) -> pd.DataFrame:
+        """One row of statistics of the whole model."""
+        return pd.DataFrame([self._statistics() | {"nobs": self.nobs}])
+
+    def predict(
+        self,
+        newdata: Any = None,
+        *,
+        type: str | None = None,
+        interval: str | None = None,
+        level: float = 0.95,
+        new_levels: str | None = None,
+        na_action: str | None = None,
+        **options: Any,
+    ) -> pd.Series | pd.DataFrame:
+        """One prediction per row of `newdata`, on its index; without it, for the training rows.
+
+        For classes, `type="class"` gives labels and `type="prob"` a column per class. With
+        `interval`, the columns are `fit`, `lwr` and `upr`.
+
+        For a level that the model never saw, `new_levels` is "average" (the mean prediction over
+        the known levels, by their training shares), "na" or "error". `na_action="impute"` fills a
+        gap of a kind that the model never met, and "pass" leaves its prediction missing.
+        """
+        types = self._prediction_types()
+        kind = types[0] if type is None else check_choice("type", type, types)
+        check_arguments("predict", options, (*self._prediction_options(), *_PREDICT_ARGUMENTS))
+        if interval == "none":
+            interval = None
+        if interval is not None:
+            if not self._interval_kinds():
+                raise EnsembleFormulaError(f"This {self.spec.name} model has no intervals.")
+            check_choice("interval", interval, self._interval_kinds())
+            level = check_share("level", level)
+
+        def ask(rows: Frame, kind: str = kind, **changes: Any) -> pd.Series | pd.DataFrame:
+            if interval is None:
+                return self._predict(rows, kind, **options | changes)
+            return self._interval(rows, kind, interval, level, **options)
+
+        with self.predicting(new_levels, na_action) as call:
+            frame = self._own_frame("newdata") if newdata is None else self.usable_rows(newdata)
+            if call.averaged and newdata is not None and unseen_factors(frame):
+                shares = options.get("quantiles", QUANTILES) if kind == "quantiles" else None
+                return self.align(mixed_predictions(self, frame, ask, level, shares), frame)
+            call.level_variance = None
+            values = ask(frame)
+            # An ensemble's members average for themselves, and leave word of their spread.
+            variance = call.level_variance
+            if interval and variance is not None and len(variance) == len(frame.table):
+                values = widened(pd.DataFrame(values), variance[frame.rows], level)
+            return self.align(values, frame)
+
+    def estimates(self, data: Any) -> NDArray[np.float64]:
+        """`estimate` for every row of a table, NaN where the model cannot say.
+
+        Every model averages over unseen levels here, unless `new_rows` is in force.
+        """
+        with new_rows(quiet=True):
+            frame = self.usable_rows(data)
+            values = self.averaged_estimate(frame)
+        everywhere = np.full((len(frame.table), *values.shape[1:]), np.nan)
+        everywhere[frame.rows] = values
+        return everywhere
+
+    def averaged_estimate(self, frame: Frame) -> NDArray[np.float64]:
+        """`estimate` for a frame from `usable_rows`, which may hold unseen levels."""
+        if not unseen_factors(frame):
+            return self.estimate(frame)
+        ordinary, blocks = split_by_levels(self, frame, len(self.classes or ()))
+        values = np.empty((len(frame), len(self.classes)) if self.classes else len(frame))
+        variance = np.zeros(len(frame))
+        if len(ordinary):
+            values[ordinary] = self.estimate(frame.take(ordinary))
+        for copies in blocks:
+            estimates = self.estimate(copies.frame)
+            values[copies.positions] = copies.mean(estimates)
+            if self.classes is None:
+                variance[copies.positions] = copies.variance(estimates)
+        with new_rows(quiet=True) as call:
+            call.note_variance(frame, variance)
+        return values
+
+    def predicting(
+        self, new_levels: str | None = None, na_action: str | None = None
+    ) -> AbstractContextManager[NewRows]:
+        """Within this, calls of `predict` follow these choices, and warn once, at the end."""
+        default = self.new_levels
+        return new_rows(new_levels, na_action, default=default, check_ranges=default != "error")
+
+    def learned(self, what: Literal["shares", "ranges", "typical"]) -> Any:
+        """What `Training` says of the predictors; None for a version 1 file without its rows."""
+        return getattr(self.sample if self.training is None else self.training, what)
+
+    def observed(self, data: Any) -> NDArray[Any]:
+        """A table's response as the model sees it: numbers with NaN, or class codes with -1."""
+        response = self.design.evaluate(as_table(data), response=True, predictors=False).response
+        assert response is not None
+        return response
+
+    def augment(
+        self, newdata: Any = None, *, new_levels: str | None = None, na_action: str | None = None
+    ) -> pd.DataFrame:
+        """The table with `.fitted` and, where the response is known, `.resid` or class shares."""
+        with self.predicting(new_levels, na_action):
+            frame = self._own_frame("newdata") if newdata is None else self.usable_rows(newdata)
+            if newdata is None or not unseen_factors(frame):
+                added = self._added_columns(frame)
+            else:
+                added = pd.DataFrame(mixed_predictions(self, frame, self._added_columns))
+                if isinstance(added[".fitted"].dtype, pd.CategoricalDtype):
+                    shares = added.filter(like=".prob_").to_numpy()
+                    added[".fitted"] = self.labels(likeliest(shares))
+        added = self.align(added, frame)
+        table = frame.table.iloc[self._reported_rows(frame)]
+        return table.assign(**{name: column.array for name, column in added.items()})
+
+    def plot(self, data: Any = None) -> Figure:
+        """Actual against predicted values, on the training rows or on `data`."""
+        from .plots import prediction_plot
+
+        if data is not None:
+            return prediction_plot(self, self.observed(data), {"": self.estimates(data)})
+        frame = self._own_frame("data")
+        return prediction_plot(self, self.rows().response, {"": self._estimate_own(frame)})
+
+    def update(self, formula: str | None = None, data: Any = None, **changes: Any) -> Fit:
+        """Fit again with a changed formula (`. ~ . - x`), other data or other options."""
+        if formula is not None:
+            changes["formula"] = self.design.formula.update(formula).text
+        table = self._own_frame("data").table if data is None else data
+        return self.spec.replace(**changes).fit(table)
+
+    def rows(self, data: Any = None) -> Training:
+        """The training rows: those held, or for a model saved without them, found in `data`."""
+        if self.training is not None and data is None:
+            return self.training
+        if data is None:
+            raise _saved_without_rows("data")
+        training = self.spec.prepare(data, quiet=True)
+        digest = self.sample.digest if self.training is None else self.training.digest()
+        if training.digest() != digest:
+            raise EnsembleFormulaError(
+                f"data is not the table that this model was fitted to ({self.nobs} rows used). "
+                "Pass that table, with its rows in the same order."
+            )
+        return training
+
+    def usable_rows(self, data: Any) -> Frame:
+        """New data's frame, less the rows with a gap of a kind that the model never met.
+
+        An unseen level is an error. Within `new_rows` it is treated as chosen there, and the frame
+        is then for `averaged_estimate`.
+        """
+        return read_new_rows(self, data)
+
+    def is_training(self, frame: Frame) -> bool:
+        """Whether these are the model's own rows, for which a forest predicts out of bag."""
+        return self.training is not None and frame is self.training.frame
+
+    def align(self, values: Values, frame: Frame, training: Training | None = None) -> Values:
+        """Put values for a frame's rows on its table's index, with gaps for rows left out.
+
+        Pass `training` where it came from `rows(data)`, so that `na_action` applies to it.
+        """
+        reported = self._reported_rows(frame, training)
+        if len(reported) > len(frame):
+            values = values.set_axis(frame.rows).reindex(reported)
+        index = frame.table.index
+        every_row = len(reported) == len(index) and not self.is_training(frame)
+        return values.set_axis(index if every_row else index[reported])
+
+    def labels(self, codes: NDArray[np.integer]) -> pd.Series:
+        """Class codes, -1 for missing, as the user's labels."""
+        return pd.Series(pd.Categorical.from_codes(codes, dtype=self._label_type, validate=False))
+
+    @cached_property
+    def _label_type(self) -> pd.CategoricalDtype:
+        return pd.CategoricalDtype(list(self.classes or ()), self.response.ordered)
+
+    def __repr__(self) -> str:
+        return str(self._printed())
+
+    def _repr_html_(self) -> str:
+        return self._printed()._repr_html_()
+
+    def _printed(self) -> Summary:
+        """What R's `print` shows."""
+        return self.summary()
+
+    def _statistics(self) -> dict[str, Any]:
+        """The columns of `glance`, apart from `nobs`."""
+        return {}
+
+    def _prediction_types(self) -> tuple[str, ...]:
+        """The values of `type` in `predict`, the default first."""
+        return ("response",) if self.classes is None else ("class", "prob")
+
+    def _prediction_options(self) -> tuple[str, ...]:
+        """Further arguments of `predict`, which it hands to `_predict` and `_interval`."""
+        return ()
+
+    def _interval_kinds(self) -> tuple[str, ...]:
+        return ()
+
+    def _predict(self, frame: Frame, kind: str, **options: Any) -> pd.Series | pd.DataFrame:
+        """Predictions for usable rows, in order. Override it to add types or options."""
+        own = self.is_training(frame)
+        return self._present(self._estimate_own(frame) if own else self.estimate(frame), kind)
+
+    def _interval(
+        self, frame: Frame, kind: str, interval: str, level: float, **options: Any
+    ) -> pd.DataFrame:
+        """`fit`, `lwr` and `upr` for usable rows; needed where `_interval_kinds` has any."""
+        raise NotImplementedError
+
+    def _estimate_own(self, frame: Frame) -> NDArray[np.float64]:
+        """Estimates for the training rows. Models that have held-out ones give those."""
+        return self.estimate(frame)
+
+    def _present(self, estimates: NDArray[np.float64], kind: str) -> pd.Series | pd.DataFrame:
+        """Estimates as numbers, as labels (a tie goes to the first level) or as probabilities."""
+        if self.classes is None:
+            return pd.Series(estimates, copy=True)
+        if kind == "class":
+            return self.labels(likeliest(estimates))
+        return pd.DataFrame(estimates, columns=list(self.classes))
+
+    def _added_columns(self, frame: Frame) -> pd.DataFrame:
+        """The columns that `augment` adds, for usable rows."""
+        own = self.is_training(frame)
+        estimates = self._estimate_own(frame) if own else self.estimate(frame)
+        if self.classes is not None:
+            added = pd.DataFrame(estimates, columns=[f".prob_{each}" for each in self.classes])
+            added.insert(0, ".fitted", self.labels(likeliest(estimates)))
+            return added
+        added = pd.DataFrame({".fitted": estimates})
+        if all(name in frame.table for name in self.design.response_columns):
+            added[".resid"] = self.observed(frame.table)[frame.rows] - estimates
+        return added
+
+    def _own_frame(self, argument: str) -> Frame:
+        if self.training is None:
+            raise _saved_without_rows(argument)
+        return self.training.frame
+
+    def _reported_rows(self, frame: Frame, training: Training | None = None) -> NDArray[np.int64]:
+        """The table's rows that get a result: all of new data, and R's choice of training rows."""
+        training = training or (self.training if self.is_training(frame) else None)
+        if training is None:
+            return np.arange(len(frame.table))
+        padded = self.spec.na_action == "exclude" and len(training.dropped)
+        return np.union1d(frame.rows, training.dropped) if padded else frame.rows
+
+
+def likeliest(probabilities: NDArray[np.float64]) -> NDArray[np.int64]:
+    """Each row's most probable class, or -1 where it has no probabilities."""
+    return np.where(np.isnan(probabilities[:, 0]), -1, probabilities.argmax(axis=1))
+
+
+def _saved_without_rows(argument: str) -> EnsembleFormulaError:
+    return EnsembleFormulaError(
+        f"This needs the training rows, and the model was saved without them. Pass {argument}=, "
+        "or save it with keep_data=True."
+    )

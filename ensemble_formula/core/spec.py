@@ -1,0 +1,213 @@
+"""Spec: what to fit. Choosing the training rows is done here, for every model."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Sized
+from dataclasses import MISSING, Field, field, fields, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from ..checks import check_choice
+from ..errors import EnsembleFormulaError, warn
+from ..formula import Formula, as_table, identifiers, learn
+from ..runtime import rng
+from .records import record
+from .training import Functions, RowValues, Training, Withheld, columns_named, row_mask, row_weights
+
+if TYPE_CHECKING:
+    from .fit import Fit
+
+ROW_OPTIONS = ("weights", "subset", "groups", "time", "folds")
+
+
+@record
+class Spec(ABC):
+    """A model to fit later: a formula and options, without data.
+
+    `weights` and `subset` take a column name, an expression or one value per row. `na_action` is
+    "omit", "exclude" (results keep a place for dropped rows), "fail" or, for trees, "learn".
+    `functions` makes functions of your own callable in the formula.
+
+    >>> spec = ef.Lm("y ~ x", subset="x > 1")
+    >>> spec.fit({"y": [9, 2, 3, 5], "x": [1, 2, 3, 4]}).nobs
+    3
+    """
+
+    # The function that fits this kind of model, for printing the call.
+    name: ClassVar[str]
+    na_actions: ClassVar[tuple[str, ...]] = ("omit", "exclude", "fail")
+    takes_offsets: ClassVar[bool] = False
+
+    formula: str | None = field(default=None, kw_only=False)
+    weights: RowValues = None
+    subset: RowValues = None
+    na_action: str = "omit"
+    functions: Functions = None
+
+    def __post_init__(self) -> None:
+        if self.formula is not None:
+            self._settle(formula=Formula.parse(self.formula).text)
+        action = str(self.na_action).removeprefix("na.")
+        self._settle(na_action=check_choice("na_action", action, self.na_actions))
+
+    def fit(self, data: Any) -> Fit:
+        """Fit the model to a table."""
+        return self.fit_training(self.prepare(data))
+
+    def prepare(self, data: Any, exclude: Collection[str] = (), **options: Any) -> Training:
+        """Learn the design and choose the rows. `options` go to `formula.learn`.
+
+        `quiet=True` is for a model within another, which has warned of identifiers already.
+        """
+        quiet = options.pop("quiet", False)
+        if self.formula is None:
+            raise EnsembleFormulaError(
+                f'{self!r} has no formula. Give it one, as in {type(self).__name__}("y ~ .").'
+            )
+        formula, table = Formula.parse(self.formula), as_table(data)
+        if formula.response_label is None:
+            raise EnsembleFormulaError(f"{formula} has no response. Name one before the ~.")
+        chosen = np.ones(len(table), dtype=bool)
+        if self.subset is not None:
+            chosen = row_mask(self.subset, table, self.functions)
+        weights = None if self.weights is None else row_weights(self.weights, table, self.functions)
+        options = {"keep_missing": self.na_action == "learn", **self.design_options(), **options}
+        frame = learn(
+            formula,
+            table,
+            keep=chosen if weights is None else chosen & ~np.isnan(weights),
+            weightless=None if weights is None else weights == 0,
+            exclude=(*exclude, *self.columns_left_out(table)),
+            functions=self.functions,
+            **options,
+        )
+        lost = chosen.copy()
+        lost[frame.rows] = False
+        training = Training(
+            frame, None if weights is None else weights[frame.rows], np.flatnonzero(lost)
+        )
+        self._check_training(training)
+        if not quiet and (names := identifiers(frame, training.weights)):
+            warn(
+                f"Nearly every row has its own value of {', '.join(names)}, as with an id, a name "
+                "or free text. The model can learn nothing from that for new rows, whose values "
+                "it will not have seen. Leave it out of the formula."
+            )
+        return training
+
+    def columns_left_out(self, table: pd.DataFrame) -> tuple[str, ...]:
+        """The columns that options name, which `.` does not stand for."""
+        return columns_named(table, self.weights)
+
+    def design_options(self) -> dict[str, Any]:
+        """Further arguments of `formula.learn`, such as `contrasts` or `class_response`."""
+        return {}
+
+    @abstractmethod
+    def fit_training(self, training: Training) -> Fit:
+        """Fit to prepared rows. Ensembles call this on resamples, where a level may be absent."""
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some options changed."""
+        return replace(self, **changes)
+
+    def seeded(self, stream: rng.Stream) -> Self:
+        """A copy that draws nothing from the global stream, so that any thread may fit it."""
+        unseeded = getattr(self, "seed", 0) is None
+        return self.replace(seed=stream.seed()) if unseeded else self
+
+    def options(self) -> dict[str, Any]:
+        """The options that differ from their defaults."""
+        values = {each: getattr(self, each.name) for each in fields(self) if each.name != "formula"}
+        return {each.name: value for each, value in values.items() if not _is_default(each, value)}
+
+    def call(self) -> str:
+        """The call as R would show it, such as `lm(formula = y ~ x, weights = w)`."""
+        shown = {} if self.formula is None else {"formula": Formula.parse(self.formula)}
+        arguments = [
+            f"{name} = {_as_r(value, bare=name in ROW_OPTIONS)}"
+            for name, value in (shown | self._shown_options()).items()
+        ]
+        return f"{self.name}({', '.join(arguments)})"
+
+    def __repr__(self) -> str:
+        formula = [] if self.formula is None else [repr(self.formula)]
+        options = [f"{name}={brief(value, repr)}" for name, value in self._shown_options().items()]
+        return f"{type(self).__name__}({', '.join(formula + options)})"
+
+    def _shown_options(self) -> dict[str, Any]:
+        return {
+            name: Withheld(f"<{len(value)} values>") if holds_rows(name, value) else value
+            for name, value in self.options().items()
+        }
+
+    def _settle(self, **values: object) -> None:
+        """Store checked values; only for `__init__` and `__post_init__`."""
+        vars(self).update(values)
+
+    def _check_training(self, training: Training) -> None:
+        frame = training.frame
+        if frame.design.has_offset and not self.takes_offsets:
+            raise EnsembleFormulaError(
+                f"{self.name} cannot use offset(). {_offset_remedy(training)}"
+            )
+        if training.weights is not None and not training.weights.any():
+            raise EnsembleFormulaError("No rows are left: every weight is zero.")
+        if self.na_action == "fail" and len(training.dropped):
+            first = frame.table.iloc[training.dropped[0]]
+            used = [*frame.design.response_columns, *frame.design.columns]
+            culprits = [name for name in used if pd.isna(first[name])]
+            raise EnsembleFormulaError(
+                f"{len(training.dropped)} rows have missing values, first row {first.name} in "
+                f"{', '.join(culprits) or 'a computed term or weight'}. Fill them in, or pass "
+                'na_action="omit" to drop those rows.'
+            )
+
+
+def _offset_remedy(training: Training) -> str:
+    design, y = training.frame.design, training.response
+    if y.dtype.kind != "f" or y.ndim > 1:
+        return 'Use glm with family="binomial", or enter its variable as an ordinary predictor.'
+    counts = (y >= 0).all() and (y == np.floor(y)).all()
+    if counts or any(each.label.startswith("offset(log(") for each in design.offsets):
+        return (
+            'For counts with an exposure, use glm with family="poisson" or lightgbm with '
+            'objective="poisson", which take it; or model the rate, as in I(count / exposure) ~ x, '
+            "with the exposure as weights."
+        )
+    return "Subtract it from the response instead, as in I(y - z) ~ x."
+
+
+def holds_rows(option: str, value: object) -> bool:
+    """Whether an option was given as one value per row, rather than by name."""
+    return option in ROW_OPTIONS and isinstance(value, Sized) and not isinstance(value, str)
+
+
+def _is_default(declared: Field[Any], value: object) -> bool:
+    factory = declared.default_factory
+    default = declared.default if factory is MISSING else factory()
+    return type(value) is type(default) and value == default
+
+
+def _as_r(value: object, bare: bool = False) -> str:
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, str):
+        return value if bare else f'"{value}"'
+    return brief(value, str)
+
+
+def brief(value: object, show: Callable[[object], str]) -> str:
+    """An option's value, without spelling out one value per row or a function's address."""
+    if isinstance(value, np.ndarray | pd.Series) or (
+        isinstance(value, list | tuple) and len(value) > 10
+    ):
+        return f"<{len(value)} values>"
+    if isinstance(value, pd.DataFrame):
+        return f"<{len(value)} rows>"
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{key!r}: {brief(each, repr)}' for key, each in value.items())}}}"
+    return "<function>" if callable(value) else show(value)

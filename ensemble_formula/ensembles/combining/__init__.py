@@ -1,0 +1,1 @@
+"""The rules that turn members' estimates into one."""

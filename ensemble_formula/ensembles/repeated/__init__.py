@@ -1,0 +1,1 @@
+"""One learner fitted many times: bagging and AdaBoost."""

@@ -1,0 +1,360 @@
+"""What bagging and boosting share: one spec fitted many times, and the sum of its answers."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ...arrays import Floats
+from ...checks import check_count
+from ...core.fit import Fit
+from ...core.records import only_if, record
+from ...core.spec import Spec
+from ...core.training import Training
+from ...engines.forest.forest import spans
+from ...errors import EnsembleFormulaError
+from ...formula import Design, Formula, Frame, Term, as_table
+from ...models.tree.tree import Tree
+from ...models.tree.tree_growing import Trees, by_variable, inputs_of
+from ...render.plotted import PlottedTable
+from ...runtime import rng
+from ...runtime.parallel import run_tasks
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MOST_LEARNERS = 1_000_000
+_CELLS_AT_ONCE = 2**22
+_CELLS_WORTH_A_THREAD = 2**14
+
+
+@record
+class RepeatedSpec(Spec):
+    """A spec that fits its `learner` many times. By default `na_action` is the learner's."""
+
+    na_actions: ClassVar[tuple[str, ...]] = ("learner", "learn", *Spec.na_actions)
+    default_learner: ClassVar[Tree]
+
+    na_action: str = "learner"
+    learner: Spec | None = None
+    seed: int | None = None
+    num_threads: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.seed is not None:
+            self._settle(seed=rng.check_seed(self.seed))
+        if self.num_threads is not None:
+            self._settle(num_threads=check_count("num_threads", self.num_threads, least=0))
+        if self.learner is not None:
+            self._adopt(check_spec("learner", self.learner))
+
+    def prepare(self, data: Any, exclude: Collection[str] = (), **options: Any) -> Training:
+        if self.formula is None:
+            return super().prepare(data)
+        learner = self.full_learner().replace(weights=self.weights, subset=self.subset)
+        return learner.prepare(data, exclude, **options)
+
+    def columns_left_out(self, table: pd.DataFrame) -> tuple[str, ...]:
+        return (*super().columns_left_out(table), *self.full_learner().columns_left_out(table))
+
+    def full_learner(self) -> Spec:
+        """The learner with this spec's formula, ready for prepared rows."""
+        chosen = {} if self.na_action == "learner" else {"na_action": self.na_action}
+        learner = self.learner or self.default_learner
+        return learner.replace(formula=self.formula, functions=self.functions, **chosen)
+
+    def _adopt(self, learner: Spec) -> None:
+        """Take over the learner's choice of variables and rows, so that there is only one."""
+        names = ("formula", "weights", "subset", "functions")
+        moved = {name: value for name in names if (value := getattr(learner, name)) is not None}
+        for name, value in moved.items():
+            own = getattr(self, name)
+            if not (own is None or own is value or (isinstance(own, str) and own == str(value))):
+                raise EnsembleFormulaError(
+                    f"{self.name} and its learner each have their own {name}. Give it to only one."
+                )
+        self._settle(**moved, learner=learner.replace(**dict.fromkeys(moved)))
+        if self.na_action == "learner" and learner.na_action == "exclude":
+            self._settle(na_action="exclude")
+
+
+@dataclass(frozen=True, eq=False)
+class TreeLearners:
+    """Trees on the forest engine, with the weighted sum of their variables' gains."""
+
+    groups: tuple[Trees, ...]
+    gains: Floats
+    has_importance: ClassVar[bool] = True
+
+    def total(self, frame: Frame, weights: Floats, threads: int | None) -> Floats:
+        """The weighted sum of the answers of the first `len(weights)` learners."""
+        total: Any = 0.0
+        for forest, x in inputs_of(self.groups, frame):
+            total += forest.weighted_sum(x, weights[: forest.num_trees], threads)
+            if not len(weights := weights[forest.num_trees :]):
+                break
+        return total
+
+    def each(self, frame: Frame, threads: int | None) -> Iterator[Floats]:
+        for forest, x in inputs_of(self.groups, frame):
+            for answer in np.moveaxis(forest.predict_each(x, threads=threads), 1, 0):
+                is_vote = forest.kind == "classification"
+                yield as_votes(answer.astype(np.intp), forest.n_classes) if is_vote else answer
+
+    def importance(self, design: Design, weights: Floats) -> pd.Series:
+        return by_variable(design, self.gains)
+
+
+@dataclass(frozen=True, eq=False)
+class FittedLearner:
+    """A model of any kind, and which of the ensemble's variables it sees, if not all."""
+
+    fit: Fit
+    variables: tuple[int, ...] | None = None
+
+    def answer(self, frame: Frame, voting: bool) -> Floats:
+        # A new frame, lest the model take these for its own rows.
+        values = frame.values
+        if self.variables is not None:
+            values = tuple(values[position] for position in self.variables)
+        estimates = self.fit.estimate(replace(frame, design=self.fit.design, values=values))
+        if voting and estimates.ndim > 1:
+            return as_votes(estimates.argmax(axis=1), estimates.shape[1])
+        return estimates
+
+
+@dataclass(frozen=True, eq=False)
+class FittedLearners:
+    """The same as `TreeLearners`, for models of any kind."""
+
+    members: tuple[FittedLearner, ...]
+    voting: bool
+
+    @property
+    def has_importance(self) -> bool:
+        return all(hasattr(member.fit, "importance") for member in self.members)
+
+    def total(self, frame: Frame, weights: Floats, threads: int | None) -> Floats:
+        first = replace(self, members=self.members[: len(weights)])
+        total: Any = 0.0
+        for answer, weight in zip(first.each(frame, threads), weights, strict=True):
+            total += weight * answer
+        return total
+
+    def each(self, frame: Frame, threads: int | None) -> Iterator[Floats]:
+        threads = threads_for(frame, threads)
+        return run_tasks(
+            lambda each: each.answer(frame, self.voting), self.members, threads=threads
+        )
+
+    def importance(self, design: Design, weights: Floats) -> pd.Series:
+        fits: list[Any] = [member.fit for member in self.members]
+        table = pd.concat([fit.importance() for fit in fits], axis=1, ignore_index=True, sort=False)
+        totals = (table.fillna(0) @ np.abs(weights)).rename("importance")
+        return totals.sort_values(ascending=False, kind="stable")
+
+
+Learners: TypeAlias = TreeLearners | FittedLearners
+
+
+class ErrorCurve(PlottedTable):
+    """An ensemble's error by its number of learners."""
+
+    def _figure(self) -> Figure:
+        from ...render.tree_plots import error_curves
+
+        return error_curves(self, self.attrs["measure"])
+
+
+@record
+class RepeatedFit(Fit):
+    """Learners, each with a weight."""
+
+    # The argument of `predict` that picks the first learners.
+    count_option: ClassVar[str]
+
+    spec: RepeatedSpec
+    learners: Learners
+    learner_weights: Floats
+
+    @cached_property
+    def design(self) -> Design:
+        """With every column that the learners read, which may be more than the formula names."""
+        design = self.sample.design
+        if isinstance(self.learners, TreeLearners):
+            return design
+        designs = (member.fit.design for member in self.learners.members)
+        read = {name: column for each in designs for name, column in each.columns.items()}
+        return replace(design, columns=design.columns | read | design.columns)
+
+    def estimate(self, frame: Frame) -> Floats:
+        return self._estimate_first(frame, len(self.learner_weights))
+
+    def errors(self, data: Any = None) -> ErrorCurve:
+        """The error of the first 1, 2, ... learners, and with `data` their error there too.
+
+        It is the share of rows misclassified, or the root mean squared error. `.plot()` draws it.
+        """
+        columns = self._own_errors(required=data is None)
+        if data is not None:
+            table = as_table(data)
+            frame = self.usable_rows(table)
+            actual = self.observed(table)[frame.rows]
+            known = ~np.isnan(actual) if self.classes is None else actual >= 0
+            if not known.any():
+                raise EnsembleFormulaError(
+                    "data has no row with its response and predictors known."
+                )
+            rows = Training(replace(frame, response=actual)).take(np.flatnonzero(known))
+            columns["test"] = self._error_curve(rows)
+        curve = ErrorCurve(
+            columns, pd.RangeIndex(1, len(self.learner_weights) + 1, name="learners")
+        )
+        curve.attrs["measure"] = (
+            "Share misclassified" if self.classes else "Root mean squared error"
+        )
+        return curve
+
+    @only_if(lambda fit: fit.learners.has_importance)
+    def importance(self) -> pd.Series:
+        """The learners' importances, averaged by their weights, largest first."""
+        return self._scaled_importance(self.learners.importance(self.design, self.learner_weights))
+
+    @abstractmethod
+    def _own_errors(self, required: bool) -> dict[str, Floats]:
+        """The columns of `errors` that come from the training rows."""
+
+    @abstractmethod
+    def _scaled_importance(self, totals: pd.Series) -> pd.Series: ...
+
+    @abstractmethod
+    def _combined(self, total: Floats, weights: Floats) -> Floats:
+        """Estimates, from the weighted sum of the answers of learners with these weights."""
+
+    @abstractmethod
+    def _most_learners(self) -> int: ...
+
+    def _estimate_first(self, frame: Frame, count: int) -> Floats:
+        weights = self.learner_weights[:count]
+        return self._combined(self.learners.total(frame, weights, self.spec.num_threads), weights)
+
+    def _error_curve(self, rows: Training, heard: NDArray[np.bool_] | None = None) -> Floats:
+        """`heard`, of shape (learners, rows), says which learners may judge which rows."""
+        weights, width = self.learner_weights, len(self.classes or [0])
+        losses, sizes = np.zeros((2, len(weights)))
+        for span in spans(len(rows), max(_CELLS_AT_ONCE // (len(weights) * width), 256), 1):
+            part = rows.take(np.arange(span.start, span.stop))
+            total: Any = 0.0
+            times = np.zeros(len(part))
+            for index, answer in enumerate(self.learners.each(part.frame, self.spec.num_threads)):
+                if heard is None:
+                    total = total + weights[index] * answer
+                    estimates = self._combined(total, weights[: index + 1])
+                else:
+                    counted = heard[index, span.start : span.stop]
+                    total, times = total + (answer.T * counted).T, times + counted
+                    estimates = mean_answers(total, times)
+                loss, size = summed_loss(estimates, part)
+                losses[index] += loss
+                sizes[index] += size
+        return mean_error(losses, sizes, for_classes=self.classes is not None)
+
+    def _prediction_options(self) -> tuple[str, ...]:
+        return (self.count_option,)
+
+    def _predict(self, frame: Frame, kind: str, **options: Any) -> pd.Series | pd.DataFrame:
+        if (count := options.get(self.count_option)) is None:
+            return super()._predict(frame, kind)
+        count = check_count(self.count_option, count, most=self._most_learners())
+        return self._present(self._estimate_first(frame, count), kind)
+
+
+def check_spec(name: str, given: object) -> Spec:
+    if isinstance(given, Spec):
+        return given
+    if isinstance(given, Fit):
+        remedy = "This model is already fitted: pass its .spec."
+    elif isinstance(given, type) and issubclass(given, Spec):
+        remedy = f"Add brackets: {given.__name__}()."
+    elif hasattr(given, "get_params"):
+        remedy = "Wrap a scikit-learn estimator in Sklearn()."
+    else:
+        remedy = f"Got {type(given).__name__}."
+    raise EnsembleFormulaError(
+        f"{name} must be a spec, such as Tree(max_depth=2) or Lm(). {remedy}"
+    )
+
+
+def fit_learner(
+    spec: Spec, training: Training, terms: Sequence[int] | None = None
+) -> FittedLearner:
+    """Fit to these rows and, if given, only these terms. The learner drops its copy of the rows."""
+    variables = None
+    if terms is not None:
+        frame, variables = _with_terms(training.frame, terms)
+        training = replace(training, frame=frame)
+        spec = spec.replace(formula=frame.design.formula.text)
+    fit = spec.fit_training(training)
+    if hasattr(fit, "before_saving"):
+        # An ensemble works out its importance from its rows, when asked.
+        return FittedLearner(fit, variables)
+    emptied = {each.name: None for each in fields(fit) if each.metadata.get("per_row")}
+    return FittedLearner(replace(fit, **emptied), variables)  # type: ignore[arg-type]
+
+
+def threads_for(frame: Frame, threads: int | None) -> int | None:
+    """On a small table, threads would only wait for one another."""
+    return 1 if len(frame) * len(frame.values) < _CELLS_WORTH_A_THREAD else threads
+
+
+def as_votes(codes: NDArray[np.integer], n_classes: int) -> Floats:
+    votes = np.zeros((len(codes), n_classes))
+    votes[np.arange(len(codes)), codes] = 1
+    return votes
+
+
+def mean_answers(total: Floats, times: Floats) -> Floats:
+    """NaN for a row that no learner answered."""
+    return (total.T / np.where(times > 0, times, np.nan)).T
+
+
+def summed_loss(estimates: Floats, rows: Training) -> tuple[float, float]:
+    """The weighted misclassifications or squared errors, and the weight of the rows estimated."""
+    if estimates.ndim > 1:
+        known, losses = ~np.isnan(estimates[:, 0]), estimates.argmax(axis=1) != rows.response
+    else:
+        known, losses = ~np.isnan(estimates), (estimates - rows.response) ** 2
+    weights = known * (1.0 if rows.weights is None else rows.weights)
+    counted = weights > 0
+    return float((weights[counted] * losses[counted]).sum()), float(weights.sum())
+
+
+def mean_error(loss: Any, size: Any, for_classes: bool) -> Any:
+    mean = loss / np.where(size > 0, size, np.nan)
+    return mean if for_classes else np.sqrt(mean)
+
+
+def _with_terms(frame: Frame, positions: Sequence[int]) -> tuple[Frame, tuple[int, ...]]:
+    """The frame of some terms, with levels and bases as they were, and the variables it keeps."""
+    design = frame.design
+    terms = [design.terms[position] for position in positions]
+    kept = sorted({variable for term in terms for variable in term.variables})
+    place = {variable: position for position, variable in enumerate(kept)}
+    labels = [term.label for term in terms] + [offset.label for offset in design.offsets]
+    labels += ["0"] * (not design.intercept)
+    narrowed = replace(
+        design,
+        formula=Formula.parse(f"{design.formula.response_label} ~ {' + '.join(labels)}"),
+        variables=tuple(design.variables[variable] for variable in kept),
+        terms=tuple(Term(term.label, tuple(place[v] for v in term.variables)) for term in terms),
+    )
+    values = tuple(frame.values[variable] for variable in kept)
+    return replace(frame, design=narrowed, values=values), tuple(kept)

@@ -1,0 +1,1 @@
+"""Reading a fitted model: tests of terms, tables and partial dependence."""

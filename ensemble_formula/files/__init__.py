@@ -1,1 +1,0 @@
-"""Tables read from files, saved models and reports."""

@@ -1,0 +1,1 @@
+"""The operators and functions that a formula may call."""

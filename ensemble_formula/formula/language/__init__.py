@@ -1,0 +1,1 @@
+"""Formulas as text and syntax trees. Nothing here knows any data."""

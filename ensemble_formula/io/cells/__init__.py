@@ -1,0 +1,1 @@
+"""Gives a file's columns their types."""

@@ -1,0 +1,97 @@
+"""A column's distinct cells, and the messages that name one of them."""
+
+from dataclasses import dataclass
+from typing import NoReturn
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from ...formula import Column
+from ..read_options import Cells, Reading, excerpt
+from .dates import EXCEL
+from .text import tidy_text
+
+_CLASS_OF_KIND = {
+    "number": "numeric",
+    "text": "character",
+    "boolean": "logical",
+    "date": "date",
+    "timestamp": "date",
+}
+# A word this near the top may be a column's name, below notes that were taken for the names.
+_MOST_ROWS_ABOVE = 4
+
+
+@dataclass(frozen=True)
+class Words:
+    """A column's distinct cells, trimmed, in order of appearance; null where they mean a gap."""
+
+    values: Cells
+    # For each row, its position in `values`.
+    codes: Cells
+    rows: NDArray[np.int64]
+
+    def first(self, chosen: Cells) -> tuple[str, int] | None:
+        """The first chosen word and its row."""
+        position = pc.index(chosen, True).as_py()
+        if position < 0:
+            return None
+        return self.values[position].as_py(), self.rows[pc.index(self.codes, position).as_py()]
+
+    def first_lost(self, converted: Cells) -> tuple[str, int] | None:
+        return self.first(pc.and_(self.values.is_valid(), converted.is_null()))
+
+
+class Reader:
+    """What is known of a column before it is read. It is read block after block."""
+
+    def __init__(self, name: str, reading: Reading, known: Column | None) -> None:
+        self.name, self.reading = name, reading
+        self.declared = reading.col_classes.get(tidy_text(name))
+        self.expected = self.declared or (known and _CLASS_OF_KIND[known.kind])
+
+    def _refuse_stray(
+        self, word: str, row: int, wanted: str, remedy: str | None = None
+    ) -> NoReturn:
+        option = self.reading.option
+        why = "as it was when the model was fitted"
+        if self.declared or not self.expected:
+            why = "as it should be" if self.declared else "though the column looks like that"
+        missing = option("na_strings", [*self.reading.na_strings, word[:200]])
+        remedy = remedy or f"Correct or delete it or, if it means missing, pass {missing}."
+        if not self.expected and row <= _MOST_ROWS_ABOVE and word[0].isalpha():
+            remedy += f" If that row has the column names, pass {option('skip', int(row) - 1)}."
+        if not self.expected:
+            remedy += f" For categories, pass {self._class_option('factor')}."
+        self._refuse(word, row, f"which is not {wanted}, {why}. {remedy}")
+
+    def _refuse(self, word: str, row: int, rest: str) -> NoReturn:
+        raise self.reading.error(f"column {self.name!r} has {excerpt(word)}, {rest}", row)
+
+    def _warn_of_day_counts(self) -> None:
+        self.reading.warn(
+            f"column {self.name!r} is read as numbers, but may be dates as Excel counts them. If "
+            f"so, pass {self._class_option('date')} and {self.reading.option('date_format', EXCEL)}"
+            f"; if not, {self._class_option('numeric')}."
+        )
+
+    def _class_option(self, kind: str) -> str:
+        return self.reading.option("col_classes", {self.name: kind})
+
+    def _warn_of_text(
+        self, reason: str, otherwise: str | None = None, missing: str | None = None
+    ) -> None:
+        choices = [each for each in ("character", otherwise) if each]
+        options = " or ".join(self._class_option(c) for c in choices)
+        if missing is not None:
+            gaps = self.reading.option("na_strings", [*self.reading.na_strings, missing])
+            options += f" or, if that means missing, {gaps}"
+        self.reading.warn(
+            f"column {self.name!r} {reason}, so it is read as text. To settle it, pass {options}."
+        )
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return pa.types.is_string(kind) or pa.types.is_large_string(kind)

@@ -1,0 +1,191 @@
+"""ranger's options, checked as far as they can be without data."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from numbers import Real
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from ...checks import check_arguments, check_choice, check_count, check_flag
+from ...core.records import record
+from ...core.spec import Spec
+from ...core.training import RowValues
+from ...errors import EnsembleFormulaError
+from ...formula import Formula
+from ...runtime.memory import check_length
+
+# One number for each class: in level order, or by label.
+ByClass: TypeAlias = tuple[float, ...] | list[float] | Mapping[Any, float]
+
+_MOST_TREES = 10_000_000
+
+_NO_SURVIVAL = "Survival forests are not supported; use R's ranger for them."
+_USE_FORMULA = 'Give a formula and a table, as in ranger("y ~ .", data).'
+_SPLIT_RULES = 'Use splitrule "variance", "gini" or "extratrees".'
+_REFUSED_ARGUMENTS = {
+    "x": _USE_FORMULA,
+    "y": _USE_FORMULA,
+    "dependent_variable_name": _USE_FORMULA,
+    "status_variable_name": _NO_SURVIVAL,
+    "time_interest": _NO_SURVIVAL,
+    "alpha": _SPLIT_RULES,
+    "minprop": _SPLIT_RULES,
+    "poisson_tau": _SPLIT_RULES,
+    "inbag": "Steer the sampling with case_weights or sample_fraction.",
+    "holdout": "Predict the held-out rows, or use cross_validate.",
+    "split_select_weights": "always_split_variables favours chosen variables.",
+    "regularization_factor": "Leave variables out of the formula instead.",
+    "regularization_usedepth": "Leave variables out of the formula instead.",
+    "local_importance": 'importance="permutation" gives one figure for each variable.',
+    "node_stats": "tree_info() lists a tree's nodes.",
+    "write_forest": "The forest is always kept; leave the argument out.",
+    "save_memory": "The forest is always compact; leave the argument out.",
+}
+_REFUSED_VALUES = {
+    "splitrule": (
+        ("maxstat", "beta", "poisson", "hellinger", "logrank", "C", "auc", "C_ignore_ties"),
+        _SPLIT_RULES,
+    ),
+    "respect_unordered_factors": (("partition",), 'Use "order", which is nearly as good.'),
+    "importance": (("impurity_corrected", "impurity_unbiased"), 'Use "permutation".'),
+}
+
+
+@record
+class RangerOptions(Spec):
+    """The fields of `Ranger`."""
+
+    name: ClassVar[str] = "ranger"
+    na_actions: ClassVar[tuple[str, ...]] = ("learn", *Spec.na_actions)
+
+    na_action: str = "learn"
+    num_trees: int = 500
+    mtry: int | None = None
+    importance: str = "none"
+    probability: bool = False
+    min_node_size: int | None = None
+    min_bucket: int | None = None
+    max_depth: int | None = None
+    # Users give this as `replace`, which is also the name of every spec's method.
+    with_replacement: bool = True
+    sample_fraction: float | ByClass | None = None
+    case_weights: RowValues = None  # moved to `weights`
+    class_weights: ByClass | None = None
+    splitrule: str | None = None
+    num_random_splits: int = 1
+    always_split_variables: Sequence[str] = ()
+    respect_unordered_factors: str | bool | None = None
+    scale_permutation_importance: bool = False
+    keep_inbag: bool = False
+    quantreg: bool = False
+    oob_error: bool = True
+    num_threads: int | None = None
+    verbose: bool = True
+    seed: int | None = None
+    classification: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._settle(**_checked_options(self))
+
+    def options(self) -> dict[str, Any]:
+        return {public_name(name): value for name, value in super().options().items()}
+
+    def design_options(self) -> dict[str, Any]:
+        return {"class_response": self.classification or self.probability}
+
+
+def public_name(field_name: str) -> str:
+    return "replace" if field_name == "with_replacement" else field_name
+
+
+def refuse_unsupported(options: Mapping[str, object]) -> None:
+    """Name what R's ranger has and we do not, before calling anything a misspelling."""
+    for name, value in options.items():
+        if name in _REFUSED_ARGUMENTS:
+            raise EnsembleFormulaError(
+                f"ranger's {name} is not supported. {_REFUSED_ARGUMENTS[name]}"
+            )
+        refused, remedy = _REFUSED_VALUES.get(name, ((), ""))
+        if isinstance(value, str) and value in refused:
+            raise EnsembleFormulaError(f'ranger\'s {name}="{value}" is not supported. {remedy}')
+    known = [public_name(each.name) for each in fields(RangerOptions)]
+    check_arguments("ranger", map(public_name, options), known)
+
+
+def _checked_options(spec: RangerOptions) -> dict[str, Any]:
+    if spec.formula and "Surv(" in (Formula.parse(spec.formula).response_label or ""):
+        raise EnsembleFormulaError(_NO_SURVIVAL)
+    if spec.case_weights is not None and spec.weights is not None:
+        raise EnsembleFormulaError("weights and case_weights mean the same. Give only one.")
+    options: dict[str, Any] = {
+        each.name: check_flag(public_name(each.name), getattr(spec, each.name))
+        for each in fields(spec)
+        if each.type is bool
+    }
+    for name in ("mtry", "min_node_size", "min_bucket", "max_depth", "num_threads"):
+        if (value := getattr(spec, name)) is not None:
+            options[name] = check_count(name, value, least=0)
+    if spec.seed is not None:
+        options["seed"] = check_count("seed", spec.seed, least=-(2**31), most=2**32 - 1)
+    if spec.splitrule is not None:
+        check_choice("splitrule", spec.splitrule, ("variance", "gini", "extratrees"))
+    if (mode := spec.respect_unordered_factors) is not None:
+        mode = ("ignore", "order")[int(mode)] if isinstance(mode, bool | np.bool_) else mode
+        name = "respect_unordered_factors"
+        options[name] = check_choice(name, mode, ("ignore", "order"))
+    if spec.num_random_splits != 1 and spec.splitrule != "extratrees":
+        raise EnsembleFormulaError('num_random_splits needs splitrule="extratrees".')
+    if spec.scale_permutation_importance and spec.importance != "permutation":
+        raise EnsembleFormulaError('scale_permutation_importance needs importance="permutation".')
+    return options | {
+        "weights": spec.weights if spec.case_weights is None else spec.case_weights,
+        "case_weights": None,
+        "num_trees": check_count("num_trees", spec.num_trees, most=_MOST_TREES),
+        "num_random_splits": check_count("num_random_splits", spec.num_random_splits, most=10_000),
+        "importance": check_choice(
+            "importance", spec.importance, ("none", "impurity", "permutation")
+        ),
+        "sample_fraction": _checked_fraction(spec.sample_fraction),
+        "class_weights": _checked_by_class("class_weights", spec.class_weights, most=math.inf),
+        "always_split_variables": _checked_names(spec.always_split_variables),
+    }
+
+
+def _checked_fraction(given: object) -> float | ByClass | None:
+    if not isinstance(given, Real):
+        return _checked_by_class("sample_fraction", given, most=1)
+    if isinstance(given, bool) or not 0 < float(given) <= 1:
+        raise EnsembleFormulaError(f"sample_fraction must be above 0 and at most 1, not {given}.")
+    return float(given)
+
+
+def _checked_by_class(name: str, given: Any, most: float) -> ByClass | None:
+    if given is None:
+        return None
+    check_length(name, given)
+    named = dict(given.items()) if isinstance(given, Mapping | pd.Series) else None
+    values = list(given if named is None else named.values()) if np.iterable(given) else []
+    usable = all(isinstance(v, Real) and math.isfinite(v) and 0 <= float(v) <= most for v in values)
+    if not (usable and any(values)):
+        bounds = "of 0 or more" if most == math.inf else f"from 0 to {most}"
+        raise EnsembleFormulaError(
+            f"{name} must give each class a number {bounds}, not all 0, as a list in level order "
+            f"or a dict by label. Got {given!r}."
+        )
+    if named is None:
+        return tuple(map(float, values))
+    return {str(label): float(value) for label, value in named.items()}
+
+
+def _checked_names(given: Any) -> tuple[str, ...]:
+    if given is None:
+        return ()
+    check_length("always_split_variables", given)
+    names = tuple(given) if np.iterable(given) and not isinstance(given, str) else (given,)
+    if not all(isinstance(name, str) for name in names):
+        raise EnsembleFormulaError(f"always_split_variables must be variable names, not {given!r}.")
+    return tuple(dict.fromkeys(map(str, names)))

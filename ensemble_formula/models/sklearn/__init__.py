@@ -1,0 +1,1 @@
+"""scikit-learn's estimators as our models, and ours as its estimators."""

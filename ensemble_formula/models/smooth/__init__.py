@@ -1,0 +1,1 @@
+"""The default ensemble's penalised, additive and neural members."""

@@ -1,0 +1,202 @@
+"""Complete, evenly scaled inputs and a transformed response, for the smooth default members."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...arrays import Floats, Mask, Positions
+from ...formula import Frame
+
+_MOST_LEVELS = 60
+_QUANTILES = np.linspace(0, 1, 13)
+_MOST_ROWS = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """Columns for the numeric features, then indicators of levels and of missing values.
+
+    A missing number is filled with the median, and a number is held within its training range.
+    """
+
+    numeric: Positions
+    # Shape (numeric features, quantiles).
+    quantiles: Floats
+    # For each indicator: its feature, and the level's code or NaN for "missing".
+    flagged: Positions
+    codes: Floats
+    centres: Floats
+    scales: Floats
+
+    @property
+    def features(self) -> Positions:
+        """The feature that each column comes from."""
+        return np.concatenate([self.numeric, self.flagged])
+
+    def linear(self, x: Floats) -> Floats:
+        """From `Frame.whole_variables`: standardised numbers, and centred indicators."""
+        return (self._raw(x) - self.centres) / self.scales
+
+    def standardized(self, x: Floats) -> Floats:
+        """The columns of `linear` that come from numeric features."""
+        count = len(self.numeric)
+        return (self._numbers(x) - self.centres[:count]) / self.scales[:count]
+
+    def ranks(self, x: Floats) -> Floats:
+        """The numeric features' places in their training distributions, from 0 to 1."""
+        numbers = self._numbers(x)
+        for column, quantiles in zip(numbers.T, self.quantiles, strict=True):
+            low, high = (quantiles.searchsorted(quantiles, side) for side in ("left", "right"))
+            column[:] = np.interp(column, quantiles, (low + high - 1) / (2 * len(quantiles) - 2))
+        return numbers
+
+    def waves(self, x: Floats, count: int) -> Floats:
+        """Cosines of each numeric feature's rank, damped so that a ridge keeps them smooth."""
+        frequencies = np.arange(1, count + 1)
+        angles = (np.pi * self.ranks(x)[:, :, None] * frequencies).reshape(
+            len(x), len(self.numeric) * count
+        )
+        return np.cos(angles) / np.tile(frequencies**1.5, len(self.numeric))
+
+    def _numbers(self, x: Floats) -> Floats:
+        return _complete(x[:, self.numeric], self.quantiles)
+
+    def _raw(self, x: Floats) -> Floats:
+        return np.hstack([self._numbers(x), _indicators(x[:, self.flagged], self.codes)])
+
+
+def _complete(numbers: Floats, quantiles: Floats) -> Floats:
+    """Gaps take the median, and all else is held between the first and the last quantile."""
+    imputed = np.where(np.isnan(numbers), quantiles[:, quantiles.shape[1] // 2], numbers)
+    return np.clip(imputed, quantiles[:, 0], quantiles[:, -1])
+
+
+def _indicators(values: Floats, codes: Floats) -> Mask:
+    return (values == codes) | (np.isnan(values) & np.isnan(codes))
+
+
+def at_most(most: int, rows: int) -> Positions | slice:
+    """All the rows, or a random sample of them: every k-th row may hold one arm of a trial."""
+    if rows <= most:
+        return slice(None)
+    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+
+
+def learn_inputs(frame: Frame, x: Floats, weights: Floats, most_columns: int) -> Inputs:
+    """`x` is the frame's whole variables. Past `most_columns`, the least related go."""
+    rows = at_most(_MOST_ROWS, len(x))
+    sample = x[rows]
+    quantiles = _quantiles(sample)
+    varies = quantiles[:, 0] < quantiles[:, -1]
+    features = frame.design.features
+    has_order = np.array([each.levels is None or each.ordered for each in features], dtype=bool)
+    numeric = np.flatnonzero(varies & has_order)
+    flags = [
+        (position, code)
+        for position, feature in enumerate(features)
+        for code in _codes_to_flag(sample[:, position], feature.levels is not None)
+    ]
+    flagged = np.array([position for position, _ in flags], dtype=np.int64)
+    codes = np.array([code for _, code in flags], dtype=np.float64)
+
+    numbers = _complete(sample[:, numeric], quantiles[numeric])
+    columns = np.hstack([numbers, _indicators(sample[:, flagged], codes)])
+    centres, spreads = columns.mean(axis=0), columns.std(axis=0)
+    kept = np.ones(len(centres), dtype=bool)
+    if len(kept) > most_columns:
+        assert frame.response is not None
+        relevance = _relevance((columns - centres) / spreads, frame.response[rows], weights[rows])
+        kept[np.argsort(-relevance, kind="stable")[most_columns:]] = False
+    # An even split of an indicator spreads as a standardised number does.
+    spreads[len(numeric) :] = 0.5
+    kept_numbers, kept_flags = np.split(kept, [len(numeric)])
+    return Inputs(
+        numeric=numeric[kept_numbers],
+        quantiles=quantiles[numeric[kept_numbers]],
+        flagged=flagged[kept_flags],
+        codes=codes[kept_flags],
+        centres=centres[kept],
+        scales=spreads[kept],
+    )
+
+
+def _quantiles(x: Floats) -> Floats:
+    """Shape (columns, quantiles), of the finite values; NaN for a column that has none."""
+    finite = np.isfinite(x)
+    ordered = np.sort(np.where(finite, x, np.nan), axis=0)
+    places = np.maximum(finite.sum(axis=0) - 1, 0)[:, None] * _QUANTILES
+    return np.take_along_axis(ordered.T, places.round().astype(int), axis=1)
+
+
+def _codes_to_flag(column: Floats, is_factor: bool) -> list[float]:
+    """A factor's commonest levels, and NaN if some values are missing. None is a constant."""
+    gaps = np.isnan(column)
+    codes: list[float] = []
+    if is_factor:
+        sizes = np.bincount(column[~gaps].astype(int))
+        common = np.argsort(-sizes, kind="stable")[: min(_MOST_LEVELS, np.count_nonzero(sizes))]
+        # One indicator tells two levels apart, and a lone level needs none.
+        codes = common[int(len(common) <= 2) :].tolist()
+    return [*codes, np.nan] if gaps.any() and not gaps.all() else codes
+
+
+def _relevance(standardized: Floats, response: NDArray[np.generic], weights: Floats) -> Floats:
+    targets = (
+        response[:, None]
+        if response.dtype.kind == "f"
+        else response[:, None] == np.unique(response)
+    )
+    centred = targets - targets.mean(axis=0)
+    return ((standardized.T @ (centred * weights[:, None])) ** 2).sum(axis=1)
+
+
+@dataclass(frozen=True)
+class ResponseScale:
+    """A power of the response (0 for its logarithm), standardised."""
+
+    power: float
+    centre: float
+    spread: float
+    largest: float
+
+    def forward(self, y: Floats) -> Floats:
+        return (_powered(y, self.power) - self.centre) / self.spread
+
+    def mean(self, estimates: Floats, variance: float) -> Floats:
+        """The response's mean, given the mean and the error variance on this scale."""
+        values, variance = estimates * self.spread + self.centre, variance * self.spread**2
+        if self.power == 1:
+            return values
+        if self.power == 0.5:
+            return np.maximum(values, 0) ** 2 + variance
+        # An exponential runs away where the model extrapolates.
+        return np.exp(np.minimum(values + variance / 2, np.log(self.largest)))
+
+
+def learn_scale(
+    y: Floats, weights: Floats, inputs: Floats, powers: tuple[float, ...]
+) -> ResponseScale:
+    """The power under which a lightly penalised linear model makes the response likeliest."""
+    power = 1.0
+    rows = at_most(_MOST_ROWS, len(y))
+    if np.ptp(y[rows]) and len(powers) > 1:
+        sample, x = y[rows], inputs[rows]
+        targets = np.column_stack([_powered(sample, each) for each in powers])
+        targets -= targets.mean(axis=0)
+        products = x.T @ targets
+        slopes = np.linalg.solve(x.T @ x + (1 + x.shape[1] / 4) * np.eye(x.shape[1]), products)
+        spreads = np.sqrt((targets**2).sum(axis=0) - (slopes * products).sum(axis=0))
+        typical = np.exp(np.log(np.maximum(sample, sample[sample > 0].min() / 2)).mean())
+        slope_at_typical = [(each or 1) * typical ** (each - 1) for each in powers]
+        power = powers[int(np.argmin(spreads / slope_at_typical))]
+    values = _powered(y, power)
+    centre = np.average(values, weights=weights)
+    spread = np.sqrt(np.average((values - centre) ** 2, weights=weights))
+    return ResponseScale(float(power), float(centre), float(spread) or 1.0, float(y.max()))
+
+
+def _powered(y: Floats, power: float) -> Floats:
+    return y**power if power else np.log(y)

@@ -1,0 +1,291 @@
+"""One decision tree: a model to read, and the usual learner of bagging and boosting."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from ...arrays import Floats
+from ...checks import check_choice, check_count, print_settings
+from ...core.fit import Fit
+from ...core.records import record
+from ...core.spec import Spec
+from ...core.training import Training
+from ...engines.forest import Kind, Settings
+from ...formula import Design, Frame
+from ...render.number_format import format_number, format_numbers
+from ...render.printed_tables import vector_block
+from ...render.summary import Summary
+from .tree_growing import Grower, Trees, by_variable, class_count, inputs_of
+from .tree_rules import Conditions, Contents, Layout
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_NODES_PRINTED = 127
+_MOST_NODES_DRAWN = 31
+_DEEPEST_DRAWN = 6
+
+
+@record
+class Tree(Spec):
+    """The spec of `tree`, to fit later or to use as a learner. It takes the same options.
+
+    >>> ef.Tree(max_depth=1)
+    Tree(max_depth=1)
+    """
+
+    name: ClassVar[str] = "tree"
+    na_actions: ClassVar[tuple[str, ...]] = ("learn", *Spec.na_actions)
+
+    na_action: str = "learn"
+    max_depth: int | None = None
+    min_node_size: int = 1
+    min_bucket: int = 1
+    respect_unordered_factors: str = "order"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.max_depth is not None:
+            self._settle(max_depth=check_count("max_depth", self.max_depth))
+        self._settle(
+            min_node_size=check_count("min_node_size", self.min_node_size),
+            min_bucket=check_count("min_bucket", self.min_bucket),
+        )
+        mode = self.respect_unordered_factors
+        check_choice("respect_unordered_factors", mode, ("order", "ignore"))
+
+    def fit_training(self, training: Training) -> TreeFit:
+        settings = self.settings(training.frame.design, voting=False)
+        trees, grown, x = self.grower(training).grow(settings, training.weights)
+        assert grown.importance is not None
+        leaves, values = trees.forest.leaves(x)[:, 0], trees.forest.leaf_values
+        weights = training.weights_or_ones
+        errors = 0 if settings.n_classes else training.response - values[leaves, 0]
+        return TreeFit(
+            spec=self,
+            sample=training.sample(),
+            training=training,
+            trees=trees,
+            gains=grown.importance,
+            leaves=Contents(
+                n=np.bincount(leaves[weights > 0], minlength=len(values)),
+                weight=np.bincount(leaves, weights, len(values)).astype(np.float64),
+                value=values,
+                squares=np.bincount(leaves, weights * errors**2, len(values)).astype(np.float64),
+            ),
+        )
+
+    def grower(self, training: Training, threads: int | None = None) -> Grower:
+        """For ensembles, which grow many trees on the same rows."""
+        return Grower(training, self.respect_unordered_factors == "order", threads)
+
+    def settings(self, design: Design, voting: bool) -> Settings:
+        """The engine's settings. A voting tree keeps each leaf's class, and not its shares."""
+        n_classes = class_count(design)
+        for_classes: Kind = "classification" if voting else "probability"
+        return Settings(
+            kind=for_classes if n_classes else "regression",
+            n_classes=n_classes,
+            max_depth=self.max_depth,
+            min_node_size=self.min_node_size,
+            min_bucket=self.min_bucket,
+            importance="impurity",
+        )
+
+
+@record
+class TreeFit(Fit):
+    """A fitted tree. Its nodes are numbered level by level, from 1 at the root.
+
+    `predict(type="node")` gives the leaf that each row reaches.
+    """
+
+    spec: Tree
+    trees: Trees
+    gains: Floats
+    leaves: Contents
+
+    def estimate(self, frame: Frame) -> Floats:
+        ((forest, x),) = inputs_of([self.trees], frame)
+        return forest.predict(x)
+
+    def importance(self) -> pd.Series:
+        """The drop in squared error or Gini impurity at each variable's splits, largest first."""
+        return by_variable(self.design, self.gains)
+
+    def tidy(self) -> pd.DataFrame:
+        """A row for each node: where it hangs, the condition that leads to it, and its rows."""
+        layout, count = self._layout, len(self._layout.parent)
+        conditions = self._conditions(count)
+        names = np.array([feature.name for feature in self.design.features], object)
+        place = {
+            "node": np.arange(1, count + 1),
+            "parent": pd.arrays.IntegerArray(layout.parent + 1, layout.parent < 0),
+            "depth": layout.depth,
+            "leaf": layout.is_leaf,
+            "term": [None, *names[layout.nodes.variable[layout.parent[1:]]]],
+            "threshold": self._numeric_thresholds(),
+            "split": [conditions.last(node) for node in range(count)],
+        }
+        return pd.DataFrame(place | self._statistics_by_node())
+
+    def rules(self) -> pd.DataFrame:
+        """A row for each leaf, from left to right, with all the conditions that lead to it."""
+        layout, count = self._layout, len(self._layout.parent)
+        conditions = self._conditions(count)
+        leaves = [node for node in layout.depth_first(count) if layout.is_leaf[node]]
+        table = pd.DataFrame(self._statistics_by_node()).iloc[leaves]
+        table.insert(0, "rule", [conditions.every(node) for node in leaves])
+        return table.set_axis(pd.Index(np.add(leaves, 1), name="node"))
+
+    def summary(self, digits: int | None = None, scipen: int = 0) -> Summary:
+        digits, scipen = print_settings(digits, scipen, usual_digits=7)
+        importance = self.importance()
+        blocks = [f"Call:\n{self.spec.call()}\n", self._listing(digits, scipen)]
+        if not importance.any():
+            return Summary(*blocks)
+        used = vector_block(importance[importance > 0], digits, scipen)
+        return Summary(*blocks, "\nImportance:", used)
+
+    def plot(self, data: Any = None, max_depth: int | None = None) -> Figure:
+        """The tree, as far down as is legible; with `data`, actual against predicted values."""
+        from ...render.tree_plots import Box, tree_diagram
+
+        if data is not None:
+            return super().plot(data)
+        layout, contents = self._layout, self._contents
+        if max_depth is None:
+            count = min(self._top(_MOST_NODES_DRAWN), layout.count_down_to(_DEEPEST_DRAWN))
+        else:
+            count = layout.count_down_to(check_count("max_depth", max_depth, most=_DEEPEST_DRAWN))
+        conditions = self._conditions(count, digits=4)
+        boxes = {}
+        for node in layout.depth_first(count):
+            value = contents.value[node]
+            if self.response.levels is None:
+                answer = format_number(value[0], 4, scipen=4)
+            else:
+                answer = f"{self.response.levels[value.argmax()]} ({value.max():.0%})"
+            boxes[node] = Box(
+                parent=int(layout.parent[node]),
+                condition=conditions.last(node) if node else self.response.label,
+                answer=f"{answer}\nn = {contents.n[node]:,}",
+                value=value,
+                continues=bool(layout.nodes.left[node] >= count),
+            )
+        return tree_diagram(boxes, for_classes=self.classes is not None)
+
+    @cached_property
+    def _layout(self) -> Layout:
+        return Layout(self.trees.forest.nodes(0))
+
+    @cached_property
+    def _contents(self) -> Contents:
+        return self._layout.contents(self.leaves)
+
+    def _printed(self) -> Summary:
+        return Summary(self._listing(7, 0))
+
+    def _listing(self, digits: int, scipen: int) -> str:
+        """The nodes as rpart lists them."""
+        layout, contents = self._layout, self._contents
+        count = self._top(_MOST_NODES_PRINTED)
+        conditions, values = self._conditions(count, digits, scipen), contents.value[:count]
+        losses = format_numbers(self._losses()[:count], digits, scipen)
+        answers = format_numbers(values.ravel(), digits, scipen)
+        heading = "deviance, yval"
+        if (levels := self.response.levels) is not None:
+            heading, shares = "loss, yval, (yprob)", np.reshape(answers, values.shape)
+            answers = [
+                f"{levels[code]} ({' '.join(row)})"
+                for code, row in zip(values.argmax(axis=1), shares, strict=True)
+            ]
+        lines = [f"n= {self.sample.described()}", "", f"node), split, n, {heading}"]
+        lines += ["      * denotes terminal node", ""]
+        for node in layout.depth_first(count):
+            mark = " *" if layout.is_leaf[node] else " ..." * int(layout.nodes.left[node] >= count)
+            lines.append(
+                f"{'  ' * layout.depth[node]}{node + 1:{len(str(count))}}) {conditions.last(node)} "
+                f"{contents.n[node]} {losses[node]} {answers[node]}{mark}"
+            )
+        if count < len(layout.parent):
+            lines.append(
+                f"\nThese are the top {count} of {len(layout.parent):,} nodes. tidy() lists them "
+                "all, and rules() the leaves."
+            )
+        return "\n".join(lines)
+
+    def _top(self, most: int) -> int:
+        """The number of nodes in the whole levels that make up at most so many."""
+        return max(start for start in self._layout.level_starts if start <= most)
+
+    def _conditions(self, count: int, digits: int = 7, scipen: int = 0) -> Conditions:
+        numbers, gaps = self.trees.level_numbers, self.sample.learned_missing
+        return Conditions(self._layout, count, self.design, numbers, gaps, digits, scipen)
+
+    def _numeric_thresholds(self) -> Floats:
+        """By node, the cut that its parent made in a number. A cut among levels means nothing."""
+        nodes, parents = self._layout.nodes, self._layout.parent[1:]
+        is_number = np.array([feature.levels is None for feature in self.design.features])
+        cuts = np.where(is_number[nodes.variable[parents]], nodes.threshold[parents], np.nan)
+        return np.append(np.nan, cuts)
+
+    def _losses(self) -> Floats:
+        """By node, the sum of squared errors or the weight of the rows misclassified."""
+        contents = self._contents
+        if self.classes is None:
+            return contents.squares
+        # Rounding keeps the count of whole rows whole.
+        losses = contents.weight * (1 - contents.value.max(axis=1))
+        return np.where(np.isclose(losses, losses.round(), 1e-10, 0), losses.round(), losses)
+
+    def _statistics_by_node(self) -> dict[str, Any]:
+        n, value = self._contents.n, self._contents.value
+        if self.classes is None:
+            return {"n": n, "deviance": self._losses(), "estimate": value[:, 0]}
+        shares = {f"prob_{each}": value[:, code] for code, each in enumerate(self.classes)}
+        labels = self.labels(value.argmax(axis=1))
+        return {"n": n, "loss": self._losses(), "estimate": labels} | shares
+
+    def _statistics(self) -> dict[str, Any]:
+        layout, losses = self._layout, self._losses()
+        shape = {"leaves": int(layout.is_leaf.sum()), "depth": int(layout.depth[-1])}
+        loss = losses[layout.is_leaf].sum()
+        if self.classes is not None:
+            return shape | {"training_error": loss / self._contents.weight[0]}
+        return shape | {"deviance": loss, "r_squared": 1 - loss / (losses[0] or np.nan)}
+
+    def _prediction_types(self) -> tuple[str, ...]:
+        return (*super()._prediction_types(), "node")
+
+    def _predict(self, frame: Frame, kind: str, **options: Any) -> pd.Series | pd.DataFrame:
+        if kind != "node":
+            return super()._predict(frame, kind)
+        ((forest, x),) = inputs_of([self.trees], frame)
+        return pd.Series(forest.terminal_nodes(x)[:, 0] + 1, dtype="Int64")
+
+
+def tree(formula: str, data: Any, max_depth: int | None = None, **options: Any) -> TreeFit:
+    """Fit one decision tree, by squared error for numbers and by Gini impurity for classes.
+
+    It grows until its leaves are pure, and is not pruned. `max_depth=1` gives a stump. A node of
+    at most `min_node_size` rows is not split, and no leaf has fewer than `min_bucket`. The levels
+    of an unordered factor are sorted by their responses, unless `respect_unordered_factors` is
+    "ignore". It also takes `weights`, `subset`, `na_action` and `functions`.
+
+    >>> ef.tree("y ~ x", {"x": [1, 2, 3, 4], "y": [1, 3, 10, 10]}, max_depth=1)
+    n= 4
+    <BLANKLINE>
+    node), split, n, deviance, yval
+          * denotes terminal node
+    <BLANKLINE>
+    1) root 4 66  6
+      2) x <= 2.5 2  2  2 *
+      3) x > 2.5 2  0 10 *
+    """
+    spec = Tree(formula, max_depth=max_depth, **options)
+    return spec.fit_training(spec.prepare(data))

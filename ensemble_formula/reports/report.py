@@ -1,0 +1,81 @@
+"""One self-contained HTML page about a fitted model."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from functools import cache
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any
+
+from ..checks import check_flag, known_arguments
+from ..core.fit import Fit
+from ..core.new_rows import new_rows
+from ..formula import as_table
+from ..persistence.saving import check_fit_and_path, versions
+from ..runtime.atomic import replacing
+
+if TYPE_CHECKING:
+    from jinja2 import Template
+
+
+@known_arguments
+def report(
+    fit: Fit,
+    path: str | os.PathLike[str],
+    *,
+    test: Any = None,
+    data: Any = None,
+    title: str | None = None,
+    row_labels: bool = False,
+) -> None:
+    """Write a page with the model's data, summary, tables and plots, and the call to repeat it.
+
+    `test` is a table of new rows to score the model on. `data` is the training table, which a
+    model saved without its rows needs for the diagnostic plots. Rows go by their position in
+    the table, from 0, because labels may identify people; `row_labels=True` shows the labels.
+
+    >>> ef.report(ef.lm("y ~ x", {"y": [1, 3, 2, 5, 7], "x": [1, 2, 3, 4, 5]}), "line.html")
+    >>> from pathlib import Path
+    >>> "Residual standard error" in Path("line.html").read_text(encoding="utf-8")
+    True
+    """
+    from ..render.figures import DRAWING
+    from .sections import heading, sections
+
+    check_fit_and_path("report", fit, path)
+    row_labels = check_flag("row_labels", row_labels)
+    libraries = versions(fit)
+    with DRAWING, new_rows(quiet=True), replacing(path) as temporary:
+        if data is not None:
+            fit = replace(fit, training=fit.rows(data))
+        if not row_labels:
+            fit = _by_position(fit)
+        page = _template().render(
+            title=heading(fit) if title is None else title,
+            formula=fit.spec.formula or fit.design.formula.text,
+            sections=sections(fit, None if test is None else as_table(test), libraries),
+        )
+        temporary.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _by_position(fit: Fit) -> Fit:
+    """The fit without its rows' labels, so that no section can show one."""
+    if fit.training is None:
+        return fit
+    frame = fit.training.frame
+    table = frame.table.reset_index(drop=True)
+    if table.index.equals(frame.table.index):
+        return fit
+    return replace(fit, training=replace(fit.training, frame=replace(frame, table=table)))
+
+
+@cache
+def _template() -> Template:
+    from jinja2 import Environment, StrictUndefined
+
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    source = files("ensemble_formula.reports").joinpath("report.html").read_text(encoding="utf-8")
+    return environment.from_string(source)

@@ -1,0 +1,1 @@
+"""Threads, the cluster, memory, BLAS, the random stream and safe writing."""
