@@ -1,10 +1,13 @@
 """What all plots share, and the plots that several kinds of model use."""
 
 import math
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
 from io import BytesIO
-from threading import RLock
+from threading import RLock, current_thread, main_thread
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -14,6 +17,8 @@ from matplotlib.legend import Legend
 from matplotlib.text import Text
 from numpy.typing import NDArray
 
+from ..errors import EnsembleFormulaError
+
 INK = "#1f2933"
 ACCENT = "#2563a8"
 ALERT = "#d1342f"
@@ -21,24 +26,46 @@ MOST_BARS = 30
 
 # matplotlib and pandas swap Python's warning filters for a moment, and two threads that overlap
 # there leave them swapped. Drawing holds the interpreter anyway, so taking turns costs little.
-DRAWING = RLock()
+_DRAWING = RLock()
+_OFF_SCREEN = ContextVar("off_screen", default=False)
 
 _GRID = "#e8ebee"
 
 
 class Plot(Figure):
-    """A Figure that shows itself in a notebook, and that pyplot does not keep alive."""
+    """A Figure that shows itself, whether or not pyplot knows of it."""
 
     def _repr_png_(self) -> bytes:
         picture = BytesIO()
         self.savefig(picture, format="png")
         return picture.getvalue()
 
+    def _repr_mimebundle_(self, **_: object) -> dict[str, bytes]:
+        """A notebook shows a cell's value, and would then show pyplot's open figures again."""
+        if self.canvas.manager is not None:
+            from matplotlib import pyplot
+
+            if "inline" in pyplot.get_backend():
+                pyplot.close(self)
+        return {}
+
     def show(self, warn: bool = True) -> None:
         from matplotlib import pyplot
 
-        pyplot.figure(FigureClass=lambda **_: self)  # type: ignore[arg-type]
+        if self.canvas.manager is None or not pyplot.fignum_exists(self.canvas.manager.num):
+            pyplot.figure(FigureClass=lambda **_: self)  # type: ignore[arg-type]
         pyplot.show()
+
+
+@contextmanager
+def off_screen() -> Iterator[None]:
+    """Figures made inside are for a page: pyplot never hears of them."""
+    token = _OFF_SCREEN.set(True)
+    try:
+        with _DRAWING:
+            yield
+    finally:
+        _OFF_SCREEN.reset(token)
 
 
 @contextmanager
@@ -47,31 +74,58 @@ def panels(
     columns: int = 3,
     size: tuple[float, float] = (4.2, 3.6),
     shared: bool = False,
+    ax: Axes | None = None,
 ) -> Iterator[tuple[Figure, list[Axes]]]:
-    """A figure of `count` panels, each `size` inches. Draw and label inside the `with` block."""
-    columns = min(columns, count)
+    """A figure of `count` panels, each `size` inches, or else the user's `ax` and its figure.
+
+    Draw and label inside the `with` block.
+    """
+    if ax is not None and not isinstance(ax, Axes):
+        raise EnsembleFormulaError(
+            f"ax must be one matplotlib Axes, not {type(ax).__name__}. "
+            "Make one with `figure, ax = plt.subplots()`."
+        )
+    if ax is not None and count != 1:
+        raise EnsembleFormulaError(
+            f"This plot has {count} panels, and ax holds one. Leave ax out, or ask for one panel."
+        )
+    with _DRAWING:
+        if ax is None:
+            figure, all_axes = _grid(count, min(columns, count), size, shared)
+        else:
+            figure, all_axes = cast(Figure, ax.figure.figure), [ax]
+        yield figure, all_axes
+        _style_text(figure if ax is None else ax)
+        # pyplot keeps its figures alive and is not safe among threads, so it is given only
+        # those that `plt.show()` could be asked to show.
+        pyplot = sys.modules.get("matplotlib.pyplot")
+        if pyplot and ax is None and current_thread() is main_thread() and not _OFF_SCREEN.get():
+            pyplot.figure(FigureClass=lambda **_: figure)
+
+
+def _grid(
+    count: int, columns: int, size: tuple[float, float], shared: bool
+) -> tuple[Figure, list[Axes]]:
     rows = math.ceil(count / columns)
-    with DRAWING:
-        figure = Plot(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
-        grid = figure.subplots(rows, columns, squeeze=False, sharex=shared, sharey=shared)
-        for unused in grid.flat[count:]:
-            unused.remove()
-        # The style is set on each part, because matplotlib's settings are shared by all threads.
-        for axes in grid.flat[:count]:
-            axes.spines[["top", "right"]].set_visible(False)
-            axes.set_axisbelow(True)
-            axes.grid(color=_GRID)
-        yield figure, list(grid.flat[:count])
-        _style_text(figure)
-
-
-def _style_text(figure: Figure) -> None:
+    figure = Plot(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
+    grid = figure.subplots(rows, columns, squeeze=False, sharex=shared, sharey=shared)
+    for unused in grid.flat[count:]:
+        unused.remove()
+    # The style is set on each part, because matplotlib's settings are shared by all threads.
     for axes in figure.axes:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.set_axisbelow(True)
+        axes.grid(color=_GRID)
+    return figure, figure.axes
+
+
+def _style_text(drawn: Figure | Axes) -> None:
+    for axes in drawn.findobj(Axes):
         axes.title.set_fontsize(min(axes.title.get_fontsize(), axes.xaxis.label.get_fontsize()))
-    for legend in figure.findobj(Legend):
+    for legend in drawn.findobj(Legend):
         legend.set_frame_on(False)
     # Names and levels are users' text, in which dollar signs are not mathematics.
-    for text in figure.findobj(Text):
+    for text in drawn.findobj(Text):
         text.set_parse_math(False)
 
 
@@ -94,10 +148,10 @@ def smooth(
         axes.plot(line[:, 0], line[:, 1], color=color, linewidth=1.3)
 
 
-def bars(values: pd.Series, label: str) -> Figure:
+def bars(values: pd.Series, label: str, ax: Axes | None = None) -> Figure:
     """The largest values as horizontal bars, as for importance."""
     shown = values.sort_values(ascending=False, kind="stable").head(MOST_BARS)
-    with panels(size=(6.0, 1.2 + 0.26 * len(shown))) as (figure, (axes,)):
+    with panels(size=(6.0, 1.2 + 0.26 * len(shown)), ax=ax) as (figure, (axes,)):
         axes.barh(range(len(shown)), shown.to_numpy(), color=ACCENT)
         axes.set_yticks(range(len(shown)), [str(name) for name in shown.index])
         axes.invert_yaxis()
@@ -113,8 +167,9 @@ def actual_against_predicted(
     predicted: Mapping[str, NDArray[np.float64]],
     response: str,
     with_smooth: bool = False,
+    ax: Axes | None = None,
 ) -> Figure:
-    with panels(len(predicted), shared=True) as (figure, all_axes):
+    with panels(len(predicted), shared=True, ax=ax) as (figure, all_axes):
         for axes, (name, values) in zip(all_axes, predicted.items(), strict=True):
             scatter(axes, values, actual)
             middle = float(np.nanmean(actual))
@@ -122,15 +177,18 @@ def actual_against_predicted(
             if with_smooth:
                 smooth(axes, values, actual, ACCENT)
             axes.set_title(name)
-        figure.supxlabel(f"Predicted {response}", fontsize="medium")
-        figure.supylabel(f"Actual {response}", fontsize="medium")
+        if ax is None:
+            figure.supxlabel(f"Predicted {response}", fontsize="medium")
+            figure.supylabel(f"Actual {response}", fontsize="medium")
+        else:
+            ax.set(xlabel=f"Predicted {response}", ylabel=f"Actual {response}")
     return figure
 
 
-def confusion(counts: Mapping[str, pd.DataFrame]) -> Figure:
+def confusion(counts: Mapping[str, pd.DataFrame], ax: Axes | None = None) -> Figure:
     """For each model, counts with the actual class down and the predicted class across."""
     side = min(2.8 + 0.3 * len(next(iter(counts.values()))), 10)
-    with panels(len(counts), size=(side + 0.4, side)) as (figure, all_axes):
+    with panels(len(counts), size=(side + 0.4, side), ax=ax) as (figure, all_axes):
         for axes, (name, table) in zip(all_axes, counts.items(), strict=True):
             cells = table.to_numpy()
             axes.imshow(cells, cmap="Blues", vmin=0)

@@ -40,13 +40,13 @@ def report(
     >>> "Residual standard error" in Path("line.html").read_text(encoding="utf-8")
     True
     """
-    from ..render.figures import DRAWING
+    from ..render.figures import off_screen
     from .sections import heading, sections
 
     check_fit_and_path("report", fit, path)
     row_labels = check_flag("row_labels", row_labels)
     libraries = versions(fit)
-    with DRAWING, new_rows(quiet=True), replacing(path) as temporary:
+    with off_screen(), new_rows(quiet=True), replacing(path) as temporary:
         if data is not None:
             fit = replace(fit, training=fit.rows(data))
         if not row_labels:
