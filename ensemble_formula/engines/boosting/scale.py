@@ -164,8 +164,8 @@ def _best_log_odds(
         scores = slope * offset + constant
         if objective != "cross_entropy_lambda":
             return float(weights @ (expit(scores) - y))
-        chances = np.maximum(-np.expm1(-weights * np.logaddexp(0, scores)), 1e-300)
-        return float(weights @ (expit(scores) * (1 - y / chances)))
+        probabilities = np.maximum(-np.expm1(-weights * np.logaddexp(0, scores)), 1e-300)
+        return float(weights @ (expit(scores) * (1 - y / probabilities)))
 
     # Log odds of 35 are certainty in double precision.
     low, high = -(slope * offset).max() - 35, -(slope * offset).min() + 35

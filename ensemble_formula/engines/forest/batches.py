@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from ...arrays import Floats
 from ...runtime.parallel import stop_if_abandoned
-from .forest import FLAG_BITS, Forest, Integers, as_matrix, variable_bits
+from .forest import Forest, Integers, as_matrix, variable_bits
 from .job import Job
 from .native import walking
 from .native.grow_kernel import grow_trees
-from .native.layout import GROUP, OutOfBag, Output, Room
+from .native.layout import GROUP, OutOfBag, Output, Workspace
+from .native.links import FLAG_BITS
 from .native.simd import DOUBLES, SLACK
 from .native.splitting import SLOTS_PER_ENTRY
 from .sampling import Streams, draw_pools, tree_streams
@@ -71,7 +72,7 @@ def _grow(
         gains=np.zeros((n_trees, n_variables if with_gains else 0)),
         gain_step=n_variables if with_gains else 0,
     )
-    arguments = (job.table, job.rules, _room(job), output, streams, samples, counts, pools)
+    arguments = (job.table, job.rules, _workspace(job), output, streams, samples, counts, pools)
     # A tree may be as deep as it has rows, if each split takes off only a few.
     levels = settings.max_depth or max(job.entries // 128, _USUAL_DEPTH)
     _call(grow_trees, arguments, cells=n_trees * job.entries * job.n_candidates * levels)
@@ -90,7 +91,7 @@ def _grow(
     return forest, output.gains * job.weight_unit if with_gains else None
 
 
-def _room(job: Job) -> Room:
+def _workspace(job: Job) -> Workspace:
     capacity = job.entries + SLACK
     slots = SLOTS_PER_ENTRY * capacity
     classes, variables = job.settings.n_classes + 1, job.table.n_variables
@@ -98,7 +99,7 @@ def _room(job: Job) -> Room:
     def integers(count: int) -> Integers:
         return np.empty(count, np.int32)
 
-    return Room(
+    return Workspace(
         capacity=capacity,
         rows=integers(2 * capacity),
         pairs=np.empty(4 * capacity),
@@ -133,13 +134,13 @@ def _find_out_of_bag(job: Job, forest: Forest, counts: Integers) -> OutOfBag:
 
 
 def _permute(job: Job, forest: Forest, streams: Streams, left_out: OutOfBag) -> Floats:
-    rises = np.zeros((forest.num_trees, forest.n_variables))
-    room = (np.empty(2 * job.table.n_rows, np.int32), np.empty(job.table.n_rows))
+    increases = np.zeros((forest.num_trees, forest.n_variables))
+    workspace = (np.empty(2 * job.table.n_rows, np.int32), np.empty(job.table.n_rows))
     data = (forest.native, as_matrix(job.predictors.x), job.y, streams)
-    arguments = (*data, left_out, *room, rises)
+    arguments = (*data, left_out, *workspace, increases)
     walks = len(left_out.rows) * min(forest.n_variables, job.most_leaves)
     _call(walking.permute_variables, arguments, cells=walks * _USUAL_DEPTH)
-    return rises
+    return increases
 
 
 def _call(kernel: Callable[..., None], arguments: tuple[Any, ...], cells: int) -> None:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ...arrays import Floats
 from ...errors import EnsembleFormulaError
 from ...runtime.parallel import run_tasks, stop_if_abandoned, thread_count
+from .native.links import FLAG_BITS, MISSING_RIGHT, NARROW
 
 if TYPE_CHECKING:
     from .native.layout import Matrix, Trees
@@ -19,13 +20,6 @@ Kind: TypeAlias = Literal["regression", "classification", "probability"]
 Integers: TypeAlias = NDArray[np.int32]
 Array = TypeVar("Array", bound=NDArray[Any])
 
-# A link, from its lowest bit: left child splits, right child splits, missing values go right;
-# then the variable; then the number of the first of its children that splits.
-FLAG_BITS = 3
-MISSING_RIGHT = 4
-
-# Rows of at most this many variables are worth fetching whole.
-NARROW = 64
 _NODE_ARRAYS = ("links", "thresholds", "leaf_values", "leaf_codes", "leaf_responses")
 _ROWS_PER_TASK = 32_768
 _WALKS_PER_CALL = 2**17

@@ -47,7 +47,8 @@ def grow(
     """Grow trees that predict `y`: numbers, or class numbers from 0.
 
     `weights` enter the scores and the leaves, and rows of weight 0 take no part. `case_weights` are
-    chances of being drawn. A `label` names the progress bar. No result depends on `threads`.
+    relative probabilities of being drawn. A `label` names the progress bar. No result depends on
+    `threads`.
     """
     from .batches import grow_batch
     from .job import make_job

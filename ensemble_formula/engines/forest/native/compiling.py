@@ -83,7 +83,7 @@ def shifted(typing: Any, pointer: Any, offset: Any) -> Any:
 
 @intrinsic(prefer_literal=True)
 def local_integers(typing: Any, count: Any) -> Any:
-    """Room on the stack for a constant number of 64-bit integers."""
+    """Space on the stack for a constant number of 64-bit integers."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return cgutils.alloca_once(builder, ir.IntType(64), size=count.literal_value)

@@ -50,7 +50,7 @@ def draw_by_weight(
     left: NDArray[np.float64],
     bounds: NDArray[np.float64],
 ) -> None:
-    """Draw rows in proportion to their weights. `left` and `bounds` are room for one per row."""
+    """Draw rows in proportion to their weights. `left` and `bounds` each hold one per row."""
     trees, size = samples.shape
     count = len(weights)
     for tree in range(trees):

@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..forest import FLAG_BITS, MISSING_RIGHT
 from .compiling import (
     Pointer,
     address,
@@ -16,7 +15,8 @@ from .compiling import (
     step,
 )
 from .generator import STREAM_LENGTH, draw_below, draw_distinct, peek_below
-from .layout import Output, Room, Rules, Table
+from .layout import Output, Rules, Table, Workspace
+from .links import FLAG_BITS, MISSING_RIGHT
 from .splitting import NO_SCORE, PREFETCH_DISTANCE, Node, Split, best_split
 
 
@@ -24,7 +24,7 @@ from .splitting import NO_SCORE, PREFETCH_DISTANCE, Node, Split, best_split
 def grow_trees(
     table: Table,
     rules: Rules,
-    room: Room,
+    memory: Workspace,
     output: Output,
     streams: NDArray[np.uint64],
     samples: NDArray[np.int32],
@@ -36,7 +36,7 @@ def grow_trees(
 
     Gives up, leaving nothing of use, once another thread sets `stop[0]`.
     """
-    data, how, work, out = addresses(table), addresses(rules), addresses(room), addresses(output)
+    data, how, work, out = addresses(table), addresses(rules), addresses(memory), addresses(output)
     first_split = 0
     for tree in range(len(streams)):
         count = shifted(address(counts), tree * table.n_rows)
@@ -59,7 +59,7 @@ def grow_trees(
 
 @step
 def _fill_root(
-    table: Table, rules: Rules, room: Room, sample: Pointer, sample_size: int, counts: Pointer
+    table: Table, rules: Rules, work: Workspace, sample: Pointer, sample_size: int, counts: Pointer
 ) -> None:
     size = 0
     for index in range(table.n_rows if rules.merged else sample_size):
@@ -67,17 +67,17 @@ def _fill_root(
         weight = float(counts[row]) if rules.merged else 1.0
         if rules.weighted:
             weight *= table.weights[row]
-        room.rows[size] = row
-        room.pairs[2 * size], room.pairs[2 * size + 1] = table.y[row], weight
+        work.rows[size] = row
+        work.pairs[2 * size], work.pairs[2 * size + 1] = table.y[row], weight
         size += weight > 0
-    room.sizes[0] = size
+    work.sizes[0] = size
 
 
 @step
 def _grow_tree(
     table: Table,
     rules: Rules,
-    room: Room,
+    work: Workspace,
     out: Output,
     stream: Pointer,
     counts: Pointer,
@@ -86,20 +86,20 @@ def _grow_tree(
 ) -> None:
     number, splits, depth, level_end = 0, 0, 0, 1
     # Each level is read from one half of `rows` and `pairs`, and its children fill the other.
-    source, target = 0, room.capacity
+    source, target = 0, work.capacity
     while number <= 2 * splits:
         if number == level_end:
             depth, level_end = depth + 1, 2 * splits + 1
-            source, target = depth % 2 * room.capacity, (depth + 1) % 2 * room.capacity
-        size = room.sizes[number]
-        rows, pairs = shifted(room.rows, source), shifted(room.pairs, 2 * source)
+            source, target = depth % 2 * work.capacity, (depth + 1) % 2 * work.capacity
+        size = work.sizes[number]
+        rows, pairs = shifted(work.rows, source), shifted(work.pairs, 2 * source)
         source += size
-        tried = _draw_candidates(rules, room, stream, pool)
-        node, pure = _summarize(table, rules, room, rows, pairs, size, counts)
+        tried = _draw_candidates(rules, work, stream, pool)
+        node, pure = _summarize(table, rules, work, rows, pairs, size, counts)
         may_split = depth != rules.max_depth and _n_rows(rules, node) > rules.min_node_size
         split = Split(NO_SCORE, 0, 0, 0, 0, 0.0)
         if may_split and not pure:
-            split = best_split(table, rules, room, node, tried, stream, stop)
+            split = best_split(table, rules, work, node, tried, stream, stop)
 
         parent, side = (number - 1) >> 1, (number - 1) & 1
         if side == 0:
@@ -107,7 +107,7 @@ def _grow_tree(
         if split.score == NO_SCORE:
             leaf = number - splits
             if rules.n_classes:
-                _write_class_leaf(rules, room, node, stream, out.leaf_values, leaf)
+                _write_class_leaf(rules, work, node, stream, out.leaf_values, leaf)
             else:
                 out.leaf_values[leaf] = pairs[0] if may_split and pure else node.total / node.weight
         else:
@@ -115,51 +115,51 @@ def _grow_tree(
                 out.links[parent] |= 1 << side
             out.links[splits] = split.variable << FLAG_BITS | split.missing_right * MISSING_RIGHT
             out.thresholds[splits] = split.threshold
-            room.neighbours[2 * splits], room.neighbours[2 * splits + 1] = split.below, split.above
+            work.neighbours[2 * splits], work.neighbours[2 * splits + 1] = split.below, split.above
             if out.gain_step:
-                out.gains[split.variable] += split.score - _unsplit_score(rules, room, node)
-            left = _partition(rules, room, node, pairs, target)
-            room.sizes[2 * splits + 1], room.sizes[2 * splits + 2] = left, size - left
+                out.gains[split.variable] += split.score - _unsplit_score(rules, work, node)
+            left = _partition(rules, work, node, pairs, target)
+            work.sizes[2 * splits + 1], work.sizes[2 * splits + 2] = left, size - left
             splits, target = splits + 1, target + size
         number += 1
     out.split_counts[0] = splits
     if not rules.random_splits:
-        _set_midpoints(table, rules, room, out)
+        _set_midpoints(table, rules, work, out)
 
 
 @step
-def _set_midpoints(table: Table, rules: Rules, room: Room, out: Output) -> None:
+def _set_midpoints(table: Table, rules: Rules, work: Workspace, out: Output) -> None:
     """Done last, in one loop, so that the waits for scattered values overlap."""
     for split in range(out.split_counts[0]):
         variable = out.links[split] >> FLAG_BITS & (1 << rules.variable_bits) - 1
         values = shifted(table.values, table.value_starts[variable])
-        below, above = values[room.neighbours[2 * split]], values[room.neighbours[2 * split + 1]]
+        below, above = values[work.neighbours[2 * split]], values[work.neighbours[2 * split + 1]]
         middle = (below + above) / 2
         out.thresholds[split] = middle if below <= middle < above else below
 
 
 @step
-def _draw_candidates(rules: Rules, room: Room, stream: Pointer, pool: Pointer) -> int:
-    """Fill `room.candidates`, and give their number."""
+def _draw_candidates(rules: Rules, work: Workspace, stream: Pointer, pool: Pointer) -> int:
+    """Fill `work.candidates`, and give their number."""
     drawn = rules.mtry or rules.pool_size
     if rules.mtry == 0:
         for index in range(drawn):
-            room.candidates[index] = index
+            work.candidates[index] = index
     elif rules.redraws:
-        is_taken = room.order
+        is_taken = work.order
         for index in range(drawn):
             place = draw_below(stream, rules.pool_size)
             while is_taken[place]:
                 place = draw_below(stream, rules.pool_size)
-            room.candidates[index], is_taken[place] = place, 1
+            work.candidates[index], is_taken[place] = place, 1
         for index in range(drawn):
-            is_taken[room.candidates[index]] = 0
+            is_taken[work.candidates[index]] = 0
     else:
-        draw_distinct(stream, room.candidates, rules.pool_size, drawn)
+        draw_distinct(stream, work.candidates, rules.pool_size, drawn)
     for index in range(drawn):
-        room.candidates[index] = pool[room.candidates[index]]
+        work.candidates[index] = pool[work.candidates[index]]
     for index in range(rules.n_always_tried):
-        room.candidates[drawn + index] = rules.always_tried[index]
+        work.candidates[drawn + index] = rules.always_tried[index]
     return drawn + rules.n_always_tried
 
 
@@ -167,13 +167,13 @@ def _draw_candidates(rules: Rules, room: Room, stream: Pointer, pool: Pointer) -
 def _summarize(
     table: Table,
     rules: Rules,
-    room: Room,
+    work: Workspace,
     rows: Pointer,
     pairs: Pointer,
     size: int,
     counts: Pointer,
 ) -> tuple[Node, bool]:
-    """Fill `room.terms` and the class tables. Also tells whether all responses are equal."""
+    """Fill `work.terms` and the class tables. Also tells whether all responses are equal."""
     total, weight, pure = 0.0, 0.0, True
     shorts_per_row = table.row_step * table.shorts_per_rank
     for entry in range(size):
@@ -182,29 +182,29 @@ def _summarize(
             prefetch(table.short_ranks, rows[entry + 2 * PREFETCH_DISTANCE] * shorts_per_row)
         response, entry_weight = pairs[2 * entry], pairs[2 * entry + 1]
         term = response * entry_weight
-        room.terms[2 * entry], room.terms[2 * entry + 1] = term, entry_weight
+        work.terms[2 * entry], work.terms[2 * entry + 1] = term, entry_weight
         total, weight = total + term, weight + entry_weight
         pure &= response == pairs[0]
-    n_present = _list_classes(rules, room, pairs, size) if rules.n_classes else 0
+    n_present = _list_classes(rules, work, pairs, size) if rules.n_classes else 0
     return Node(rows, counts, size, total, weight, n_present), pure
 
 
 @step
-def _list_classes(rules: Rules, room: Room, pairs: Pointer, size: int) -> int:
+def _list_classes(rules: Rules, work: Workspace, pairs: Pointer, size: int) -> int:
     """Number the node's own classes, so that absent ones cost nothing in the search."""
-    totals = room.class_tally
+    totals = work.class_tally
     for entry in range(size):
         number, weight = int(pairs[2 * entry]), int(pairs[2 * entry + 1])
-        room.classes[entry], room.whole_weights[entry] = number, weight
+        work.classes[entry], work.whole_weights[entry] = number, weight
         totals[number] += weight
     n_present = 0
     for number in range(rules.n_classes):
         total, totals[number] = totals[number], 0
-        room.class_places[number] = n_present
-        room.present[n_present], room.class_totals[n_present] = number, total
+        work.class_places[number] = n_present
+        work.present[n_present], work.class_totals[n_present] = number, total
         n_present += total > 0
     for entry in range(size if n_present < rules.n_classes else 0):
-        room.classes[entry] = room.class_places[room.classes[entry]]
+        work.classes[entry] = work.class_places[work.classes[entry]]
     return n_present
 
 
@@ -220,51 +220,51 @@ def _n_rows(rules: Rules, node: Node) -> float:
 
 
 @step
-def _unsplit_score(rules: Rules, room: Room, node: Node) -> float:
+def _unsplit_score(rules: Rules, work: Workspace, node: Node) -> float:
     squares = 0.0 if rules.n_classes else node.total * node.total
     for place in range(node.n_present):
-        total = room.class_totals[place]
-        squares += rules.class_weights[room.present[place]] * total * total
+        total = work.class_totals[place]
+        squares += rules.class_weights[work.present[place]] * total * total
     return squares / node.weight
 
 
 @rare_step
 def _write_class_leaf(
-    rules: Rules, room: Room, node: Node, stream: Pointer, leaf_values: Pointer, leaf: int
+    rules: Rules, work: Workspace, node: Node, stream: Pointer, leaf_values: Pointer, leaf: int
 ) -> None:
     if not rules.votes:
         shares = shifted(leaf_values, leaf * rules.n_classes)
         for label in range(rules.n_classes):
             shares[label] = 0.0
         for place in range(node.n_present):
-            shares[rules.class_labels[room.present[place]]] = room.class_totals[place] / node.weight
+            shares[rules.class_labels[work.present[place]]] = work.class_totals[place] / node.weight
         return
-    leaders, n_leaders, most = room.class_places, 0, -1.0
+    leaders, n_leaders, most = work.class_places, 0, -1.0
     for place in range(node.n_present):
-        weight = room.class_totals[place] * rules.class_weights[room.present[place]]
+        weight = work.class_totals[place] * rules.class_weights[work.present[place]]
         if weight > most:
             n_leaders, most = 0, weight
         if weight == most:
-            leaders[n_leaders] = room.present[place]
+            leaders[n_leaders] = work.present[place]
             n_leaders += 1
     chosen = peek_below(stream, n_leaders) if n_leaders > 1 and rules.mtry else 0
     leaf_values[leaf] = rules.class_labels[leaders[chosen]]
 
 
 @step
-def _partition(rules: Rules, room: Room, node: Node, pairs: Pointer, target: int) -> int:
+def _partition(rules: Rules, work: Workspace, node: Node, pairs: Pointer, target: int) -> int:
     """Copy the entries to the next level, left child first, and give the left child's size."""
-    new_rows, new_pairs = shifted(room.rows, target), shifted(room.pairs, 2 * target)
-    front, back, entry, side = 0, node.size - 1, 0, room.sides[0]
+    new_rows, new_pairs = shifted(work.rows, target), shifted(work.pairs, 2 * target)
+    front, back, entry, side = 0, node.size - 1, 0, work.sides[0]
     for _ in range(node.size):
         place = choose(side, back, front)
         new_rows[place] = node.rows[entry]
         new_pairs[2 * place], new_pairs[2 * place + 1] = pairs[2 * entry], pairs[2 * entry + 1]
         if rules.merged:
-            entry, following = entry + 1, room.sides[entry + 1]
+            entry, following = entry + 1, work.sides[entry + 1]
         else:
             # ranger swaps a right-going row with the last unsettled one, and looks at that next.
             entry = choose(side, back, front + 1)
-            following = choose(side, room.sides[back], room.sides[front + 1])
+            following = choose(side, work.sides[back], work.sides[front + 1])
         front, back, side = front + 1 - side, back - side, following
     return front

@@ -49,7 +49,7 @@ class Rules(NamedTuple):
     variable_bits: int
 
 
-class Room(NamedTuple):
+class Workspace(NamedTuple):
     """Working memory for one tree at a time. An entry is a row of the sample."""
 
     capacity: int  # entries

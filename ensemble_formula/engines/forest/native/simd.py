@@ -130,7 +130,7 @@ def store(typing: Any, pointer: Any, offset: Any, value: Any) -> Any:
 
 
 @intrinsic
-def filled(typing: Any, scalar: Any) -> Any:
+def broadcast(typing: Any, scalar: Any) -> Any:
     vector = _vector_of(scalar)
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 from .compiling import Pointer, count_bits, prefetch, rare_step, shifted, step
 from .generator import draw_real, swap
-from .layout import GROUP, Room, Rules, Table
+from .layout import GROUP, Rules, Table, Workspace
 from .simd import (
     DOUBLES,
     INTEGERS,
     Vector,
     add_pair,
+    broadcast,
     counting_from,
-    filled,
     largest,
     load,
     running_sums,
@@ -53,80 +53,86 @@ class Split(NamedTuple):
 
 @step
 def best_split(
-    table: Table, rules: Rules, room: Room, node: Node, tried: int, stream: Pointer, stop: Pointer
+    table: Table,
+    rules: Rules,
+    work: Workspace,
+    node: Node,
+    tried: int,
+    stream: Pointer,
+    stop: Pointer,
 ) -> Split:
-    """The first best split on `room.candidates`. Leaves the entries' sides in `room.sides`."""
+    """The first best split on `work.candidates`. Leaves the entries' sides in `work.sides`."""
     best, winner, threshold, missing_right = NO_SCORE, 0, 0.0, 0
     below, above = 0, 0
     for index in range(tried):
         if stop[0]:
             break
         if index % GROUP == 0 and table.shorts_per_rank == 1:
-            _gather_ranks(table, table.short_ranks, room, node, index, tried - 1)
+            _gather_ranks(table, table.short_ranks, work, node, index, tried - 1)
         elif index % GROUP == 0:
-            _gather_ranks(table, table.long_ranks, room, node, index, tried - 1)
-        variable = room.candidates[index]
-        keys = shifted(room.keys, index % GROUP * room.capacity)
+            _gather_ranks(table, table.long_ranks, work, node, index, tried - 1)
+        variable = work.candidates[index]
+        keys = shifted(work.keys, index % GROUP * work.capacity)
         low, high = _extremes(keys, node.size)
         if low == high:
             continue
         trials = 1 + (low == 0)
         if rules.random_splits:
             values = shifted(table.values, table.value_starts[variable])
-            _draw_cuts(stream, values[low], values[high], room.cuts, rules.random_splits)
+            _draw_cuts(stream, values[low], values[high], work.cuts, rules.random_splits)
             trials = rules.random_splits
         for trial in range(trials):
             missing, width = -1, 2
             if rules.random_splits:
                 # The right side comes first, because ranger sums it and subtracts for the left.
                 for entry in range(node.size):
-                    room.slots[entry] = values[keys[entry]] <= room.cuts[trial]
+                    work.slots[entry] = values[keys[entry]] <= work.cuts[trial]
             else:
                 if trial == 1:
                     low, high = _move_missing_to_top(keys, node.size, high)
-                width = _assign_slots(room, keys, node.size, low, high)
+                width = _assign_slots(work, keys, node.size, low, high)
                 if trial == 1 or low == 0:
                     missing = trial * (width - 1)
             first, last = 0, width - 1
             if rules.min_bucket > 1 or missing >= 0 or rules.random_splits:
-                first, last = _allowed_cuts(rules, room, node, width, missing)
+                first, last = _allowed_cuts(rules, work, node, width, missing)
             if rules.n_classes:
-                score, cut = _best_gini_cut(rules, room, node, width, first, last)
+                score, cut = _best_gini_cut(rules, work, node, width, first, last)
             else:
-                score, cut = _best_variance_cut(room, node, width, first, last)
+                score, cut = _best_variance_cut(work, node, width, first, last)
             if score > best:
                 best, winner = score, variable
                 if rules.random_splits:
-                    threshold = room.cuts[trial]
+                    threshold = work.cuts[trial]
                     for entry in range(node.size):
-                        room.sides[entry] = 1 - room.slots[entry]
+                        work.sides[entry] = 1 - work.slots[entry]
                 else:
                     missing_right = trial
-                    below, above = _take_sides(room, keys, node.size, cut)
+                    below, above = _take_sides(work, keys, node.size, cut)
     return Split(best, winner, missing_right, below, above, threshold)
 
 
 @step
 def _gather_ranks(
-    table: Table, ranks: Pointer, room: Room, node: Node, first: int, last: int
+    table: Table, ranks: Pointer, work: Workspace, node: Node, first: int, last: int
 ) -> None:
     """Fetch the ranks of a group of candidates, so that each row's cache line is read once."""
-    a = shifted(ranks, room.candidates[first] * table.column_step)
-    b = shifted(ranks, room.candidates[min(first + 1, last)] * table.column_step)
-    c = shifted(ranks, room.candidates[min(first + 2, last)] * table.column_step)
-    d = shifted(ranks, room.candidates[min(first + 3, last)] * table.column_step)
+    a = shifted(ranks, work.candidates[first] * table.column_step)
+    b = shifted(ranks, work.candidates[min(first + 1, last)] * table.column_step)
+    c = shifted(ranks, work.candidates[min(first + 2, last)] * table.column_step)
+    d = shifted(ranks, work.candidates[min(first + 3, last)] * table.column_step)
     for entry in range(node.size):
         prefetch(a, node.rows[entry + PREFETCH_DISTANCE] * table.row_step)
         place = node.rows[entry] * table.row_step
-        room.keys[entry] = a[place]
-        room.keys[entry + room.capacity] = b[place]
-        room.keys[entry + 2 * room.capacity] = c[place]
-        room.keys[entry + 3 * room.capacity] = d[place]
+        work.keys[entry] = a[place]
+        work.keys[entry + work.capacity] = b[place]
+        work.keys[entry + 2 * work.capacity] = c[place]
+        work.keys[entry + 3 * work.capacity] = d[place]
 
 
 @step
 def _extremes(keys: Pointer, size: int) -> tuple[int, int]:
-    low, high = filled(_ABOVE_ALL), filled(0)
+    low, high = broadcast(_ABOVE_ALL), broadcast(0)
     for start in range(0, size, INTEGERS):
         block, used = load(keys, start), counting_from(start) < size
         low = where(used & (block < low), block, low)
@@ -143,22 +149,22 @@ def _move_missing_to_top(keys: Pointer, size: int, high: int) -> tuple[int, int]
 
 
 @step
-def _assign_slots(room: Room, keys: Pointer, size: int, low: int, high: int) -> int:
-    """Fill `room.slots`, and give their number. The first and the last slot are never empty."""
+def _assign_slots(work: Workspace, keys: Pointer, size: int, low: int, high: int) -> int:
+    """Fill `work.slots`, and give their number. The first and the last slot are never empty."""
     if high - low < SLOTS_PER_ENTRY * size:
         for start in range(0, size, INTEGERS):
-            store(room.slots, start, load(keys, start) - low)
+            store(work.slots, start, load(keys, start) - low)
         return high - low + 1
     if size <= _FEW_ENTRIES:
-        return _count_smaller_keys(keys, size, room.slots)
-    return _count_smaller_bits(keys, size, low, high, room.slots, room.words, room.word_starts)
+        return _count_smaller_keys(keys, size, work.slots)
+    return _count_smaller_bits(keys, size, low, high, work.slots, work.words, work.word_starts)
 
 
 @step
 def _count_smaller_keys(keys: Pointer, size: int, slots: Pointer) -> int:
-    top = filled(0)
+    top = broadcast(0)
     for start in range(0, size, INTEGERS):
-        block, smaller = load(keys, start), filled(0)
+        block, smaller = load(keys, start), broadcast(0)
         for entry in range(size):
             smaller = where(block > keys[entry], smaller + 1, smaller)
         store(slots, start, smaller)
@@ -195,14 +201,14 @@ def _count_smaller_bits(
 
 @step
 def _allowed_cuts(
-    rules: Rules, room: Room, node: Node, width: int, missing: int
+    rules: Rules, work: Workspace, node: Node, width: int, missing: int
 ) -> tuple[int, int]:
     """The range of cuts with `min_bucket` observed rows on each side. Cut c follows slot c."""
-    rows_in = room.word_starts
+    rows_in = work.word_starts
     for slot in range(width):
         rows_in[slot] = 0
     for entry in range(node.size):
-        rows_in[room.slots[entry]] += node.counts[node.rows[entry]] if rules.merged else 1
+        rows_in[work.slots[entry]] += node.counts[node.rows[entry]] if rules.merged else 1
     if missing >= 0:
         rows_in[missing] = 0
     first, seen = 0, rows_in[0]
@@ -218,20 +224,20 @@ def _allowed_cuts(
 
 @step
 def _best_variance_cut(
-    room: Room, node: Node, width: int, first: int, last: int
+    work: Workspace, node: Node, width: int, first: int, last: int
 ) -> tuple[float, int]:
     for entry in range(node.size):
-        add_pair(room.tally, room.slots[entry], room.terms, entry)
+        add_pair(work.tally, work.slots[entry], work.terms, entry)
     total, weight = 0.0, 0.0
     for slot in range(width):
-        total += room.tally[2 * slot]
-        weight += room.tally[2 * slot + 1]
-        room.tally[2 * slot] = room.tally[2 * slot + 1] = 0.0
-        room.left_sums[slot], room.left_weights[slot] = total, weight
-    best, best_cuts = filled(NO_SCORE), filled(0.0)
+        total += work.tally[2 * slot]
+        weight += work.tally[2 * slot + 1]
+        work.tally[2 * slot] = work.tally[2 * slot + 1] = 0.0
+        work.left_sums[slot], work.left_weights[slot] = total, weight
+    best, best_cuts = broadcast(NO_SCORE), broadcast(0.0)
     for start in range(first, last, DOUBLES):
-        left, left_weight = load(room.left_sums, start), load(room.left_weights, start)
-        right, right_weight = filled(node.total) - left, filled(node.weight) - left_weight
+        left, left_weight = load(work.left_sums, start), load(work.left_weights, start)
+        right, right_weight = broadcast(node.total) - left, broadcast(node.weight) - left_weight
         scores = left * left / left_weight + right * right / right_weight
         cuts = counting_from(float(start))
         better = (scores > best) & (cuts < last)
@@ -241,30 +247,30 @@ def _best_variance_cut(
 
 @step
 def _best_gini_cut(
-    rules: Rules, room: Room, node: Node, width: int, first: int, last: int
+    rules: Rules, work: Workspace, node: Node, width: int, first: int, last: int
 ) -> tuple[float, int]:
     for entry in range(node.size):
-        slot = room.slots[entry]
-        place = (slot & -DOUBLES) * node.n_present + room.classes[entry] * DOUBLES
-        room.class_tally[place + (slot & (DOUBLES - 1))] += room.whole_weights[entry]
+        slot = work.slots[entry]
+        place = (slot & -DOUBLES) * node.n_present + work.classes[entry] * DOUBLES
+        work.class_tally[place + (slot & (DOUBLES - 1))] += work.whole_weights[entry]
     # The last lane of each class's block carries its sum into the next block.
-    carried = room.left_sums
+    carried = work.left_sums
     for place in range(node.n_present):
         store(carried, place * DOUBLES, 0.0)
-    best, best_cuts = filled(NO_SCORE), filled(0.0)
+    best, best_cuts = broadcast(NO_SCORE), broadcast(0.0)
     for start in range(0, width, DOUBLES):
-        block = shifted(room.class_tally, start * node.n_present)
-        left_weight = left_squares = right_squares = filled(0.0)
+        block = shifted(work.class_tally, start * node.n_present)
+        left_weight = left_squares = right_squares = broadcast(0.0)
         for place in range(node.n_present):
             at = place * DOUBLES
             left = running_sums(take_whole_numbers(block, at)) + carried[at + DOUBLES - 1]
             store(carried, at, left)
-            right = filled(room.class_totals[place]) - left
-            class_weight = rules.class_weights[room.present[place]]
+            right = broadcast(work.class_totals[place]) - left
+            class_weight = rules.class_weights[work.present[place]]
             left_weight = left_weight + left
             left_squares = left_squares + left * class_weight * left
             right_squares = right_squares + right * class_weight * right
-        scores = left_squares / left_weight + right_squares / (filled(node.weight) - left_weight)
+        scores = left_squares / left_weight + right_squares / (broadcast(node.weight) - left_weight)
         cuts = counting_from(float(start))
         better = (scores > best) & (cuts < last) & (cuts > first - 1)
         best, best_cuts = where(better, scores, best), where(better, cuts, best_cuts)
@@ -274,17 +280,17 @@ def _best_gini_cut(
 @step
 def _first_best(scores: Vector, cuts: Vector) -> tuple[float, int]:
     best = largest(scores)
-    return best, int(smallest(where(scores < best, filled(float(_ABOVE_ALL)), cuts)))
+    return best, int(smallest(where(scores < best, broadcast(float(_ABOVE_ALL)), cuts)))
 
 
 @step
-def _take_sides(room: Room, keys: Pointer, size: int, cut: int) -> tuple[int, int]:
-    """Fill `room.sides`, and give the ranks on either side of the cut."""
-    below, above = filled(0), filled(_ABOVE_ALL)
+def _take_sides(work: Workspace, keys: Pointer, size: int, cut: int) -> tuple[int, int]:
+    """Fill `work.sides`, and give the ranks on either side of the cut."""
+    below, above = broadcast(0), broadcast(_ABOVE_ALL)
     for start in range(0, size, INTEGERS):
-        block, slots = load(keys, start), load(room.slots, start)
+        block, slots = load(keys, start), load(work.slots, start)
         used = counting_from(start) < size
-        store(room.sides, start, where(slots > cut, filled(1), 0))
+        store(work.sides, start, where(slots > cut, broadcast(1), 0))
         below = where(used & (slots < cut + 1) & (block > below), block, below)
         above = where(used & (slots > cut) & (block < above), block, above)
     return largest(below), smallest(above)

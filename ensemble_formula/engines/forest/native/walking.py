@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....arrays import Floats
-from ..forest import FLAG_BITS, MISSING_RIGHT, NARROW
 from .compiling import (
     Pointer,
     address,
@@ -21,6 +20,7 @@ from .compiling import (
 )
 from .generator import STREAM_LENGTH, shuffle
 from .layout import Matrix, OutOfBag, Trees
+from .links import FLAG_BITS, MISSING_RIGHT, NARROW
 
 Integers = NDArray[np.int32]
 
@@ -210,35 +210,37 @@ def permute_variables(
     y: Floats,
     streams: NDArray[np.uint64],
     left_out: OutOfBag,
-    room: Integers,
+    workspace: Integers,
     stand_ins: Floats,
-    rises: Floats,
+    increases: Floats,
     stop: NDArray[np.uint8],
 ) -> None:
-    """Fill `rises` (trees, variables), all zeros, with what shuffling adds to out-of-bag loss."""
+    """Fill `increases` (trees, variables), all zeros, with the loss that shuffling adds."""
     forest, matrix = addresses(trees), addresses(x)
-    shuffled, found = address(room), shifted(address(room), len(y))
+    shuffled, found = address(workspace), shifted(address(workspace), len(y))
     for tree in range(left_out.n_trees):
         own, leaves, size = _left_out_by(addresses(left_out), tree)
         if size == 0:
             continue
         stream = shifted(address(streams), tree * STREAM_LENGTH)
         usual = _loss(forest, tree, own, leaves, size, address(y))
-        is_used = shifted(address(rises), tree * rises.shape[1])
+        is_used = shifted(address(increases), tree * increases.shape[1])
         for split in range(forest.split_starts[tree], forest.split_starts[tree + 1]):
             is_used[np.int64(forest.links[split]) >> FLAG_BITS & (1 << trees.variable_bits) - 1] = 1
         # ranger shuffles for the first variable even in a tree that never splits on it.
         is_used[0] = 1
         for index in range(size):
             shuffled[index] = own[index]
-        for variable in range(rises.shape[1]):
+        for variable in range(increases.shape[1]):
             if is_used[variable] and not stop[0]:
                 shuffle(stream, shuffled, size)
                 column = shifted(matrix.cells, variable * x.column_step)
                 for index in range(size):
                     address(stand_ins)[index] = column[shuffled[index] * x.row_step]
                 _walk(forest, tree, matrix, own, size, found, variable, address(stand_ins))
-                rises[tree, variable] = _loss(forest, tree, own, found, size, address(y)) - usual
+                increases[tree, variable] = (
+                    _loss(forest, tree, own, found, size, address(y)) - usual
+                )
 
 
 @rare_step
