@@ -1,7 +1,17 @@
 """Recognises a model's own training rows, even reshuffled, re-indexed or mixed with others.
 
-Equal values alone prove nothing: honest rows of a discrete table repeat the training rows. So
-matches are judged against what chance would give.
+Equal values alone prove nothing: honest rows of a discrete table repeat the training rows. So each
+test below asks whether the `new` table matches the `old` one more than an honest sample would.
+
+With the training rows at hand, any of three signs is enough:
+
+1. rows that have a training row's index label have its values too (`_same_under_labels`);
+2. the table is the training table in another order (`_is_shuffle`);
+3. too many rows recur that were unique in training (`_too_many_matches`), unless the table is a
+   second run of the same experiment (`_is_second_run`).
+
+A model saved without its rows has only their checksum and each column's range to go by. Throughout,
+an overlap of less than HARMLESS_SHARE of the table is ignored: it cannot flatter an error much.
 """
 
 from collections.abc import Sequence
@@ -11,6 +21,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..arrays import Floats
 from ..core.fit import Fit
 from ..errors import EnsembleFormulaError
 from .copies import HARMLESS_SHARE
@@ -19,16 +30,22 @@ Hashes = NDArray[np.uint64]
 
 # Matches count as evidence when honest rows would give them less often than this.
 _CHANCE = 1e-3
-# Where no training row has a twin, chance matches are rare but their rate cannot be estimated.
-# This many distinct rows show that they are rare, and this many matches are then too many.
-_FEWEST_ROWS_WITHOUT_TWINS = 20
-_FEWEST_MATCHES_WITHOUT_TWINS = 5
+# Where no training row is repeated, chance matches are rare, but their rate cannot be estimated.
+# This many distinct rows are taken to show that, and this many matches are then too many.
+_FEWEST_DISTINCT_ROWS = 20
+_FEWEST_MATCHES = 5
 # Fewer are enough if they make up the whole of the new table.
 _FEWEST_MATCHES_IF_ALL = 3
 # Copies repeat every response, apart from a few that were edited since.
 _NEARLY_ALL = 0.95
 # One recurring extreme may be a stray duplicate.
 _FEWEST_EXTREMES = 2
+# An extreme of no more digits than this may be a limit of the scale, which any table can reach.
+_DIGITS_OF_A_ROUND_NUMBER = 5
+# On a grid, the smallest gap between sorted values is about the usual one. Between n unrounded
+# measurements it is about n times smaller, so this ratio parts the two from 20 values on.
+_GAP_RATIO_OF_UNROUNDED = 4
+# The shortcut hashes this many columns. It changes the time taken, and never the answer.
 _COLUMNS_TO_TRY = 6
 
 
@@ -45,10 +62,7 @@ class _Rows(NamedTuple):
 
 
 def was_fitted_to(fit: Fit, table: pd.DataFrame) -> bool:
-    """Whether `fit` learned from a part of `table` that is large enough to matter.
-
-    A model saved without its rows has only their checksum and each column's range to go by.
-    """
+    """Whether `fit` learned from a part of `table` that is large enough to matter."""
     if fit.training is None:
         return _holds_extremes(fit, table) or _has_checksum(fit, table)
     frame, responses = fit.training.frame, list(fit.design.response_columns)
@@ -84,15 +98,16 @@ def _holds_extremes(fit: Fit, table: pd.DataFrame) -> bool:
         if name not in table or getattr(table[name].dtypes, "kind", None) != "f":
             continue
         values = np.sort(table[name].dropna().to_numpy(dtype=np.float64))
-        if len(values) < _FEWEST_ROWS_WITHOUT_TWINS:
-            continue
-        steps = np.diff(values)
-        # Measurements that are not rounded come far closer to each other than a grid's points do.
-        if 0 < steps.min() < np.median(steps) / 4:
-            hits = np.isclose(values[:, None], ends, rtol=1e-12, atol=0).any(axis=0)
-            # A round end may be a limit of the scale, which any table can reach.
-            found += int((hits & [float(f"{end:.5g}") != end for end in ends]).sum())
+        if _are_unrounded(values):
+            telling = [end for end in ends if float(f"{end:.{_DIGITS_OF_A_ROUND_NUMBER}g}") != end]
+            found += sum(np.isclose(values, end, rtol=1e-12, atol=0).any() for end in telling)
     return found >= _FEWEST_EXTREMES
+
+
+def _are_unrounded(ascending: Floats) -> bool:
+    gaps = np.diff(ascending)
+    enough = len(ascending) >= _FEWEST_DISTINCT_ROWS
+    return enough and bool(0 < gaps.min() < np.median(gaps) / _GAP_RATIO_OF_UNROUNDED)
 
 
 def _enough_recur(old: pd.DataFrame, new: pd.DataFrame, columns: Sequence[str]) -> bool:
@@ -126,8 +141,8 @@ def _same_under_labels(old: Hashes, old_labels: pd.Index, new: Hashes, labels: p
     """Whether rows with a training row's index label have its values too."""
     if not old_labels.is_unique or old_labels.nlevels != labels.nlevels:
         return False
-    twins = old_labels.get_indexer(labels)
-    same = old[twins[twins >= 0]] == new[twins >= 0]
+    in_old = old_labels.get_indexer(labels)
+    same = old[in_old[in_old >= 0]] == new[in_old >= 0]
     if len(same) < HARMLESS_SHARE * len(new) or not same.all():
         return False
     # By chance, each would match no more often than the commonest row occurs. The level is
@@ -156,24 +171,23 @@ def _is_shuffle(old: Hashes, new: Hashes) -> bool:
 def _too_many_matches(old: Hashes, new: Hashes) -> bool:
     """Whether more of the rows that occur once in `old` recur in `new` than chance allows.
 
-    By Good and Turing's rule, an honest row equals such a single as often as a row of `old` has
-    exactly one twin.
+    Call those rows singles, and a row that occurs exactly twice a pair. By Good and Turing's rule,
+    an honest row equals some single with probability 2 * pairs / len(old).
     """
     from scipy.special import bdtrc
 
     values, counts = np.unique(old, return_counts=True)
-    matches, twins = _among(values[counts == 1], new).sum(), (counts == 2).sum()
-    matches_per_twin = 2 * len(new) / len(old)
-    if matches - matches_per_twin * twins < HARMLESS_SHARE * len(new):
+    matches, pairs = _among(values[counts == 1], new).sum(), (counts == 2).sum()
+    expected_per_pair = 2 * len(new) / len(old)
+    if matches - expected_per_pair * pairs < HARMLESS_SHARE * len(new):
         return False
-    if not twins and matches == len(new):
+    if not pairs and matches == len(new):
         return bool(matches >= _FEWEST_MATCHES_IF_ALL)
-    continuous = not twins and len(old) >= _FEWEST_ROWS_WITHOUT_TWINS
-    if continuous and matches >= _FEWEST_MATCHES_WITHOUT_TWINS:
+    if not pairs and len(old) >= _FEWEST_DISTINCT_ROWS and matches >= _FEWEST_MATCHES:
         return True
-    # Both counts are Poisson, so given their sum the matches are binomial.
-    share = matches_per_twin / (1 + matches_per_twin)
-    return bool(bdtrc(matches - 1, matches + twins, share) <= _CHANCE)
+    # Matches and pairs are both Poisson counts, so given their sum the matches are binomial.
+    share = expected_per_pair / (1 + expected_per_pair)
+    return bool(bdtrc(matches - 1, matches + pairs, share) <= _CHANCE)
 
 
 def _is_second_run(old: _Rows, new: _Rows) -> bool:

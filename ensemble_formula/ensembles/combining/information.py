@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from ...arrays import Floats
 from ...core.fit import Fit
+from ...core.regression import RegressionFit
 from ...errors import EnsembleFormulaError
-
-if TYPE_CHECKING:
-    from ...models.linear.linear_fit import LinearFit
 
 CRITERIA = ("aic", "aicc", "bic")
 
@@ -46,13 +43,17 @@ def averaged_coefficients(members: Mapping[str, Fit], weights: Floats, full: boo
     from scipy.special import ndtr, ndtri, stdtrit
 
     models = list(_likelihood_models(members, "aic").values())
-    _check_same_scale(models)
+    if not shares_a_scale(members):
+        raise EnsembleFormulaError(
+            "The members differ in their link or in how a factor is coded, so their coefficients "
+            "cannot be averaged. Their predictions can."
+        )
     spelling: dict[tuple[str, ...], str] = {}
     tables = []
     for model in models:
-        table = model.tidy().dropna(subset="estimate")
+        table = model.tidy().set_axis(list(model.coefficient_names)).dropna(subset="estimate")
         # a:b in one model is b:a in another.
-        terms = [spelling.setdefault(tuple(sorted(t.split(":"))), t) for t in table["term"]]
+        terms = [spelling.setdefault(tuple(sorted(t.split(":"))), t) for t in table.index]
         tables.append(table.set_axis(terms))
     terms = list(spelling.values())
     estimates, errors = (
@@ -78,7 +79,7 @@ def averaged_coefficients(members: Mapping[str, Fit], weights: Floats, full: boo
 
 def shares_a_scale(members: Mapping[str, Fit]) -> bool:
     """Whether equal names mean equal things in all the members, so that they can be averaged."""
-    links = {getattr(getattr(m, "family", None), "link", "identity") for m in members.values()}
+    links = {model.link for model in _likelihood_models(members, "aic").values()}
     codings: dict[str, object] = {}
     return len(links) == 1 and all(
         codings.setdefault(variable.label, (variable.levels, repr(variable.contrast)))
@@ -88,15 +89,7 @@ def shares_a_scale(members: Mapping[str, Fit]) -> bool:
     )
 
 
-def _check_same_scale(models: list[LinearFit]) -> None:
-    if not shares_a_scale({str(i): model for i, model in enumerate(models)}):
-        raise EnsembleFormulaError(
-            "The members differ in their link or in how a factor is coded, so their coefficients "
-            "cannot be averaged. Their predictions can."
-        )
-
-
-def _criterion(model: LinearFit, criterion: str) -> float:
+def _criterion(model: RegressionFit, criterion: str) -> float:
     if criterion != "aicc":
         return model.aic() if criterion == "aic" else model.bic()
     count = model.n_parameters
@@ -104,12 +97,10 @@ def _criterion(model: LinearFit, criterion: str) -> float:
     return model.aic() + 2 * count * (count + 1) / spare if spare > 0 else math.inf
 
 
-def _likelihood_models(members: Mapping[str, Fit], criterion: str) -> dict[str, LinearFit]:
-    from ...models.linear.linear_fit import LinearFit
-
+def _likelihood_models(members: Mapping[str, Fit], criterion: str) -> dict[str, RegressionFit]:
     models = {}
     for name, member in members.items():
-        if not isinstance(member, LinearFit):
+        if not isinstance(member, RegressionFit):
             raise EnsembleFormulaError(
                 f"method={criterion!r} needs lm or glm members, and {name} is a "
                 f'{member.spec.name} model, with no likelihood. Use method="simplex".'
