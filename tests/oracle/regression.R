@@ -142,14 +142,12 @@ describe <- function(case, fitter) {
          rstandard = rstandard(fit), rstudent = rstudent(fit)),
     sapply(types, function(type) residuals(fit, type), simplify = FALSE)
   )
-  # R counts rows of zero weight in some places (BIC of a glm, drop1, sandwich, the residuals'
-  # quartiles) and not in others. They should never count, so those answers come from a fit
-  # without them.
+  # R counts rows of zero weight in some places (BIC of a glm, drop1, sandwich) and not in others.
+  # They should never count, so those answers come from a fit without them.
   complete <- update(fit, na.action = na.omit)
   if (length(counted) < length(used)) {
     complete <- eval(bquote(update(complete, subset = .(counted))))
   }
-  summarised <- if (length(counted) < length(used)) complete else fit
   robust <- if (max(hatvalues(fit)) < 1 - 1e-8) {
     c(sapply(paste0("HC", 0:3), function(type) sandwich::vcovHC(complete, type), simplify = FALSE),
       if (!is.null(case$cluster)) {
@@ -172,11 +170,11 @@ describe <- function(case, fitter) {
     vcov = unname(vcov(fit)), robust = lapply(robust, unname),
     confint = or_null(unname(rbind(confint(fit)))), iterations = fit$iter,
     log_likelihood = as.numeric(logLik(fit)), aic = AIC(fit), bic = BIC(complete),
-    summary = printed(summary(summarised)), print = printed(fit),
+    summary = printed(summary(fit)), print = printed(fit),
     summary_6_digits = I(local({
       old <- options(scipen = 3)
       on.exit(options(old))
-      capture.output(print(summary(summarised), digits = 6))
+      capture.output(print(summary(fit), digits = 6))
     })),
     anova = with_text(anova(fit)),
     anova_2 = if (length(labels(terms(fit)))) with_text(car::Anova(fit, type = 2)),

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -81,8 +80,8 @@ class Lm(RegressionSpec):
             solution = least_squares(x, y, weights)
             residuals = y - solution.predict(x)
         if weights is not None:
-            residuals, weights = (residuals * np.sqrt(weights))[weights > 0], weights[weights > 0]
-        n_rows = len(residuals)
+            residuals *= np.sqrt(weights)
+        n_rows = len(y) if weights is None else int(np.count_nonzero(weights))
         deviance = solution.residual_sum if n_rows > solution.rank else 0.0
         return LmFit(
             spec=self,
@@ -236,11 +235,9 @@ class LmFit(LinearFit):
         if not self.df_residual:
             return f"ALL {self.rank} residuals are 0: no residual degrees of freedom!"
         if self.df_residual <= _FEW_RESIDUAL_DF and self.training is not None:
-            frame, counted = self.training.frame, self.training.weights_or_ones > 0
-            values = pd.Series(
-                self._residuals(self.training, "pearson"), frame.table.index[frame.rows]
-            )
-            return vector_block(values[counted], digits, scipen)
+            frame = self.training.frame
+            values = self._residuals(self.training, "pearson")
+            return vector_block(pd.Series(values, frame.table.index[frame.rows]), digits, scipen)
         cells = format_numbers(zap_small(self.residual_quartiles, digits + 1), digits, scipen)
         return named_cells_block(["Min", "1Q", "Median", "3Q", "Max"], cells)
 
@@ -323,20 +320,17 @@ class LmFit(LinearFit):
 
     def _weights_for(self, frame: Frame, given: RowValues) -> Floats:
         """The weights of the rows to predict, which set the variance of their errors."""
-        own = self.spec.weights
-        if given is None and self.training is not None and self.is_training(frame):
+        if given is not None:
+            each = np.full(len(frame.table), given) if isinstance(given, int | float) else given
+            return row_weights(each, frame.table, self.spec.functions)[frame.rows]
+        if self.training is not None and self.is_training(frame):
             return self.training.weights_or_ones
-        if given is None and isinstance(own, str):
-            with suppress(EnsembleFormulaError):  # the new rows may lack its columns
-                return row_weights(own, frame.table, self.spec.functions)[frame.rows]
-        if given is None and own is not None:
+        if self.spec.weights is not None:
             warn(
                 "The model is weighted, and these prediction intervals are for rows of weight 1. "
                 "Give the new rows' weights with weights=."
             )
-        if given is None or isinstance(given, int | float):
-            given = np.full(len(frame.table), 1 if given is None else given)
-        return row_weights(given, frame.table, self.spec.functions)[frame.rows]
+        return np.ones(len(frame))
 
 
 def _target(training: Training) -> Floats:

@@ -88,9 +88,8 @@ def test_weights_set_the_width_of_prediction_intervals():
     assert_allclose(fit.predict(CARS, interval="prediction", weights="1 / disp"), own.iloc[:, :3])
     spread = np.sqrt(own.se_fit**2 + fit.sigma**2 * CARS.disp)
     assert_allclose(own.upr - own.fit, 2.0422724563 * spread)
-    assert_allclose(fit.predict(CARS, interval="prediction"), own.iloc[:, :3])
     with pytest.warns(ef.EnsembleFormulaWarning, match="weight 1"):
-        unweighted = fit.predict(CARS[["wt"]], interval="prediction")
+        unweighted = fit.predict(CARS, interval="prediction")
     assert_frame_equal(unweighted, fit.predict(CARS, interval="prediction", weights=1))
 
 

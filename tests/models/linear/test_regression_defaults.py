@@ -96,7 +96,9 @@ def test_rows_of_weight_zero_reach_no_figure(spec, rows):
     idle = CARS.assign(w=0.0, wt=-9999.0, mpg=-9.5, carb=-0.5, cyl=np.nan).set_axis(range(50, 82))
     spec = spec.replace(weights="w")
     fit, expected = spec.fit(pd.concat([table, idle])), spec.fit(table)
-    assert str(fit.summary()) == str(expected.summary())
+    # As in R, the residuals that open the summary of an lm include those rows, as zeros.
+    ours, theirs = (str(each.summary()).split("Coefficients")[1] for each in (fit, expected))
+    assert ours == theirs
     assert str(ef.regression_table(fit)) == str(ef.regression_table(expected))
     assert_frame_equal(fit.tidy(True), expected.tidy(True))
     assert_frame_equal(fit.vcov("~ cyl"), expected.vcov("~ cyl"))
@@ -168,6 +170,7 @@ def test_an_unseen_level_is_an_error_or_the_mean_over_the_known_ones(spec):
     options = {"type": "response", "new_levels": "average"}
     mean = np.average(fit.predict(known, type="response"), weights=weights)
     for interval in ("confidence", "prediction")[: 1 + (spec.name == "lm")]:
+        options |= {"weights": "gear"} if interval == "prediction" else {}
         limits = fit.predict(new, interval=interval, se_fit=True, **options)
         assert limits.fit[0] == pytest.approx(mean)
         assert limits.lwr[0] < mean < limits.upr[0]
