@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
+from dataclasses import fields, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,19 +16,30 @@ from numpy.typing import NDArray
 from ..checks import check_arguments, check_choice, check_share
 from ..errors import EnsembleFormulaError
 from ..formula import Design, Frame, Variable, as_table
+from ..render.exhibits import Exhibits
 from ..render.summary import Summary
 from .level_averaging import mixed_predictions, split_by_levels, unseen_factors, widened
 from .new_rows import NewRows, new_rows, read_new_rows
-from .records import per_row, record
+from .records import Conditional, per_row, record
+from .response import Classes, Response, likeliest
 from .spec import Spec
-from .training import Sample, Training
+from .training import Sample, Table, Training
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 Values = TypeVar("Values", pd.Series, pd.DataFrame)
 QUANTILES = (0.1, 0.5, 0.9)
 _PREDICT_ARGUMENTS = ("newdata", "type", "interval", "level", "new_levels", "na_action")
+
+
+class Statistic(NamedTuple):
+    """A row at the foot of a regression table. One that is not `usual` shows on request."""
+
+    label: str
+    value: object
+    usual: bool = True
 
 
 @record
@@ -41,6 +54,12 @@ class Fit(ABC):
     # What `predict` does with an unseen level unless told. Models with a coefficient table say
     # "error", as in R, and also follow R in extrapolating without a warning.
     new_levels: ClassVar[str] = "average"
+    # Names that other parts of the package use and users do not. Each subclass lists its own.
+    _internal: ClassVar[str] = """
+        align averaged_estimate estimate estimates exhibits footer is_training labels learned
+        new_levels observed predicting rows sample seed_used seeded_spec training usable_rows
+        without_rows before_saving
+    """
 
     spec: Spec
     sample: Sample
@@ -59,10 +78,20 @@ class Fit(ABC):
         assert self.design.response is not None
         return self.design.response
 
+    @cached_property
+    def kind(self) -> Response:
+        """The kind of response: numbers or classes."""
+        return Response.of(self.design)
+
+    @property
+    def members(self) -> Mapping[str, Fit]:
+        """The models that it combines, by name."""
+        return {}
+
     @property
     def classes(self) -> tuple[Any, ...] | None:
         """The response's levels as the user had them, or None for a numeric response."""
-        return None if self.response.levels is None else self.response.level_values
+        return self.kind.classes or None
 
     @abstractmethod
     def estimate(self, frame: Frame) -> NDArray[np.float64]:
@@ -79,6 +108,34 @@ class Fit(ABC):
     def glance(self) -> pd.DataFrame:
         """One row of statistics of the whole model."""
         return pd.DataFrame([self._statistics() | {"nobs": self.nobs}])
+
+    def footer(self) -> dict[str, Statistic]:
+        """Its rows at the foot of a regression table. A subclass labels the usual ones."""
+        others = {key: Statistic(key, value, False) for key, value in self._statistics().items()}
+        return {"nobs": Statistic("Observations", self.nobs)} | others
+
+    def exhibits(self) -> Exhibits:
+        """What it offers a report."""
+        return Exhibits()
+
+    def seed_used(self) -> int | None:
+        """The seed that it drew, which it keeps as `seed`, or else its spec's."""
+        return getattr(self, "seed", getattr(self.spec, "seed", None))
+
+    def seeded_spec(self) -> Spec:
+        """The spec with the seed that was drawn, so that fitting it gives the same model."""
+        seed = self.seed_used()
+        drawn = seed is not None and getattr(self.spec, "seed", seed) is None
+        return self.spec.replace(seed=seed) if drawn else self.spec
+
+    def before_saving(self) -> Self:
+        """A copy that has worked out whatever it must still report once its rows are dropped."""
+        return self
+
+    def without_rows(self) -> Self:
+        """A copy that holds nothing for each training row, for a learner among many."""
+        emptied: Any = {each.name: None for each in fields(self) if each.metadata.get("per_row")}
+        return replace(self, **emptied)
 
     def predict(
         self,
@@ -145,15 +202,15 @@ class Fit(ABC):
         """`estimate` for a frame from `usable_rows`, which may hold unseen levels."""
         if not unseen_factors(frame):
             return self.estimate(frame)
-        ordinary, blocks = split_by_levels(self, frame, len(self.classes or ()))
-        values = np.empty((len(frame), len(self.classes)) if self.classes else len(frame))
+        ordinary, blocks = split_by_levels(self, frame, sum(self.kind.shape))
+        values = self.kind.blank(len(frame))
         variance = np.zeros(len(frame))
         if len(ordinary):
             values[ordinary] = self.estimate(frame.take(ordinary))
         for copies in blocks:
             estimates = self.estimate(copies.frame)
             values[copies.positions] = copies.mean(estimates)
-            if self.classes is None:
+            if self.kind.interval_range is not None:
                 variance[copies.positions] = copies.variance(estimates)
         with new_rows(quiet=True) as call:
             call.note_variance(frame, variance)
@@ -193,14 +250,12 @@ class Fit(ABC):
         table = frame.table.iloc[self._reported_rows(frame)]
         return table.assign(**{name: column.array for name, column in added.items()})
 
-    def plot(self, data: Any = None) -> Figure:
+    def plot(self, data: Table | None = None, *, ax: Axes | None = None) -> Figure:
         """Actual against predicted values, on the training rows or on `data`."""
-        from .plots import prediction_plot
-
         if data is not None:
-            return prediction_plot(self, self.observed(data), {"": self.estimates(data)})
-        frame = self._own_frame("data")
-        return prediction_plot(self, self.rows().response, {"": self._estimate_own(frame)})
+            return self.kind.plot(self.observed(data), {"": self.estimates(data)}, ax=ax)
+        estimates = self._estimate_own(self._own_frame("data"))
+        return self.kind.plot(self.rows().response, {"": estimates}, ax=ax)
 
     def update(self, formula: str | None = None, data: Any = None, **changes: Any) -> Fit:
         """Fit again with a changed formula (`. ~ . - x`), other data or other options."""
@@ -250,11 +305,21 @@ class Fit(ABC):
 
     def labels(self, codes: NDArray[np.integer]) -> pd.Series:
         """Class codes, -1 for missing, as the user's labels."""
-        return pd.Series(pd.Categorical.from_codes(codes, dtype=self._label_type, validate=False))
+        assert isinstance(self.kind, Classes)
+        return self.kind.labels(codes)
 
-    @cached_property
-    def _label_type(self) -> pd.CategoricalDtype:
-        return pd.CategoricalDtype(list(self.classes or ()), self.response.ordered)
+    def __dir__(self) -> list[str]:
+        cls = type(self)
+        internal = {
+            name for each in cls.__mro__ for name in vars(each).get("_internal", "").split()
+        }
+        return [
+            name
+            for name in super().__dir__()
+            if not (name.startswith("_") or name in internal)
+            and (not isinstance(getattr(cls, name, None), Conditional) or hasattr(self, name))
+            and (name != "members" or self.members)
+        ]
 
     def __repr__(self) -> str:
         return str(self._printed())
@@ -272,7 +337,7 @@ class Fit(ABC):
 
     def _prediction_types(self) -> tuple[str, ...]:
         """The values of `type` in `predict`, the default first."""
-        return ("response",) if self.classes is None else ("class", "prob")
+        return self.kind.prediction_types
 
     def _prediction_options(self) -> tuple[str, ...]:
         """Further arguments of `predict`, which it hands to `_predict` and `_interval`."""
@@ -284,7 +349,7 @@ class Fit(ABC):
     def _predict(self, frame: Frame, kind: str, **options: Any) -> pd.Series | pd.DataFrame:
         """Predictions for usable rows, in order. Override it to add types or options."""
         own = self.is_training(frame)
-        return self._present(self._estimate_own(frame) if own else self.estimate(frame), kind)
+        return self.kind.present(self._estimate_own(frame) if own else self.estimate(frame), kind)
 
     def _interval(
         self, frame: Frame, kind: str, interval: str, level: float, **options: Any
@@ -298,24 +363,16 @@ class Fit(ABC):
 
     def _present(self, estimates: NDArray[np.float64], kind: str) -> pd.Series | pd.DataFrame:
         """Estimates as numbers, as labels (a tie goes to the first level) or as probabilities."""
-        if self.classes is None:
-            return pd.Series(estimates, copy=True)
-        if kind == "class":
-            return self.labels(likeliest(estimates))
-        return pd.DataFrame(estimates, columns=list(self.classes))
+        return self.kind.present(estimates, kind)
 
     def _added_columns(self, frame: Frame) -> pd.DataFrame:
         """The columns that `augment` adds, for usable rows."""
         own = self.is_training(frame)
         estimates = self._estimate_own(frame) if own else self.estimate(frame)
-        if self.classes is not None:
-            added = pd.DataFrame(estimates, columns=[f".prob_{each}" for each in self.classes])
-            added.insert(0, ".fitted", self.labels(likeliest(estimates)))
-            return added
-        added = pd.DataFrame({".fitted": estimates})
-        if all(name in frame.table for name in self.design.response_columns):
-            added[".resid"] = self.observed(frame.table)[frame.rows] - estimates
-        return added
+        # A class is given no residual, and a new table may hold one that the model never met.
+        wanted = self.kind.has_residuals and set(self.design.response_columns) <= set(frame.table)
+        actual = self.observed(frame.table)[frame.rows] if wanted else None
+        return self.kind.augmented(estimates, actual)
 
     def _own_frame(self, argument: str) -> Frame:
         if self.training is None:
@@ -331,9 +388,20 @@ class Fit(ABC):
         return np.union1d(frame.rows, training.dropped) if padded else frame.rows
 
 
-def likeliest(probabilities: NDArray[np.float64]) -> NDArray[np.int64]:
-    """Each row's most probable class, or -1 where it has no probabilities."""
-    return np.where(np.isnan(probabilities[:, 0]), -1, probabilities.argmax(axis=1))
+def check_spec(name: str, given: object) -> Spec:
+    if isinstance(given, Spec):
+        return given
+    if isinstance(given, Fit):
+        remedy = "This model is already fitted: pass its .spec."
+    elif isinstance(given, type) and issubclass(given, Spec):
+        remedy = f"Add brackets: {given.__name__}()."
+    elif hasattr(given, "get_params"):
+        remedy = "Wrap a scikit-learn estimator in Sklearn()."
+    else:
+        remedy = f"Got {type(given).__name__}."
+    raise EnsembleFormulaError(
+        f"{name} must be a spec, such as Tree(max_depth=2) or Lm(). {remedy}"
+    )
 
 
 def _saved_without_rows(argument: str) -> EnsembleFormulaError:

@@ -4,25 +4,85 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import wraps
+from dataclasses import dataclass, field, fields
+from functools import cache, wraps
 from typing import Any, TypeVar, dataclass_transform
 
-from ..checks import known_arguments
+from ..checks import check_arguments, known_arguments
 from ..errors import EnsembleFormulaError
+from .docstrings import with_parameters
 
 T = TypeVar("T")
 
 
-@dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(field,))
+def option(*, default: T, alias: str) -> T:
+    """Declare an option that users call `alias`, a name that its field cannot have."""
+    return field(default=default, metadata={"alias": alias})
+
+
+@cache
+def aliases(cls: Any) -> dict[str, str]:
+    """By field, the name that users know it by, where that differs."""
+    return {each.name: each.metadata["alias"] for each in fields(cls) if "alias" in each.metadata}
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(field, option))
 def record(cls: type[T]) -> type[T]:
-    """Make a Spec or Fit a frozen dataclass whose public methods refuse unknown arguments."""
-    cls = dataclass(frozen=True, kw_only=True, eq=False, repr=False)(cls)
-    for name, member in list(vars(cls).items()):
-        if inspect.isfunction(member) and (name == "__init__" or not name.startswith("_")):
+    """Declare a Spec or a Fit: a frozen dataclass whose methods refuse unknown arguments.
+
+    Parameters
+    ----------
+    cls : type
+        The class. Its annotated attributes become keyword arguments.
+
+    Returns
+    -------
+    type
+        The same class.
+
+    Examples
+    --------
+    >>> @ef.extend.record
+    ... class Shallow(ef.Tree):
+    ...     max_depth: int = 2
+    >>> Shallow("y ~ x").max_depth
+    2
+    """
+    made: Any = dataclass(frozen=True, kw_only=True, eq=False, repr=False)(cls)
+    for name, member in list(vars(made).items()):
+        if inspect.isfunction(member) and not name.startswith("_"):
             checked = known_arguments(member)
-            setattr(cls, name, _on_instances(checked, cls) if name == "fit" else checked)
-    return cls
+            setattr(made, name, _on_instances(checked, cls) if name == "fit" else checked)
+    if hasattr(made, "_check_given"):
+        made.__init__ = _taking_options(made)
+        made.__doc__ = with_parameters(made.__doc__, inspect.signature(made), made.__mro__[1:])
+    return made
+
+
+def _taking_options(cls: Any) -> Callable[..., None]:
+    """A spec's constructor under the names that users know, after its own look at them."""
+    construct, signature = cls.__init__, inspect.signature(cls.__init__)
+    renamed = {name: alias for name, alias in aliases(cls).items() if name in signature.parameters}
+    parameters = [
+        p.replace(name=renamed.get(p.name, p.name)) for p in signature.parameters.values()
+    ]
+    known = [p.name for p in parameters[1:]]
+    takes_any = parameters[-1].kind is inspect.Parameter.VAR_KEYWORD
+    owner = cls.__name__
+
+    @wraps(construct)
+    def checked(self: Any, /, *args: Any, **given: Any) -> None:
+        if given:
+            self._check_given(given)
+            if not takes_any:
+                check_arguments(owner, (name for name in given if name not in renamed), known)
+        for name, alias in renamed.items():
+            if alias in given:
+                given[name] = given.pop(alias)
+        construct(self, *args, **given)
+
+    checked.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    return checked
 
 
 def _on_instances(method: Callable[..., T], cls: type) -> Callable[..., T]:
@@ -47,6 +107,10 @@ def finding() -> Any:
     return field(default=None, metadata={"finding": True})
 
 
+class Conditional(property):
+    """A method that some fits of a class lack."""
+
+
 def only_if(applies: Callable[[Any], bool]) -> Callable[[T], T]:
     """Make a method absent from the fits for which it means nothing."""
 
@@ -58,6 +122,6 @@ def only_if(applies: Callable[[Any], bool]) -> Callable[[T], T]:
                 raise AttributeError(f"This model has no {method.__name__}().")
             return checked.__get__(fit)
 
-        return property(bind, doc=method.__doc__)
+        return Conditional(bind, doc=method.__doc__)
 
     return decorate

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self, TypeAlias
+from typing import Any, Protocol, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,17 @@ from ..errors import EnsembleFormulaError, shown
 from ..formula import Design, Frame, evaluate, impute, names_in, profile
 from ..formula.imputation import typical
 from ..formula.values.table_reader import TableReader, exact_list
+from .response import Response
 
+
+class OtherTable(Protocol):
+    """A Polars or Arrow table."""
+
+    @property
+    def schema(self) -> Any: ...
+
+
+Table: TypeAlias = pd.DataFrame | Mapping[Any, Any] | OtherTable
 # A column name, an expression such as "age > 50", or one value per row.
 RowValues: TypeAlias = str | ArrayLike | None
 Functions: TypeAlias = Mapping[str, Callable[..., Any]] | None
@@ -80,6 +90,10 @@ class Training:
         """Numbers, or class codes from 0."""
         assert self.frame.response is not None
         return self.frame.response
+
+    @property
+    def kind(self) -> Response:
+        return Response.of(self.frame.design)
 
     @property
     def weights_or_ones(self) -> NDArray[np.float64]:
