@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from ..arrays import Floats
+from ..arrays import Floats, Mask
 from ..checks import check_flag, check_share
 from ..errors import EnsembleFormulaError, did_you_mean, warn
 from ..render.number_format import format_numbers
@@ -21,6 +21,7 @@ from .distributions import t_quantile, t_tails
 from .records import record
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 # None or "classical"; "HC0" to "HC3"; "~ firm" or "~ firm + year"; one cluster label per row of
@@ -222,6 +223,7 @@ class CoefficientTable(ABC):
         exponentiate: bool = False,
         vcov: Vcov = None,
         data: Any = None,
+        ax: Axes | None = None,
     ) -> Figure:
         """Draw the estimates with their confidence intervals.
 
@@ -233,6 +235,8 @@ class CoefficientTable(ABC):
             Show the intercept too.
         exponentiate, vcov, data
             As in `tidy`.
+        ax : Axes, optional
+            Where to draw; by default, a new figure.
 
         Returns
         -------
@@ -250,14 +254,14 @@ class CoefficientTable(ABC):
             table = table[~self._intercepts]
         shown = (self.ratio_label or "exp(Estimate)") if exponentiate else "Estimate"
         label = f"{shown} and {100 * level:g}% interval"
-        return coefficient_plot(table.dropna(subset="estimate"), label, ratios=exponentiate)
+        return coefficient_plot(table.dropna(subset="estimate"), label, exponentiate, ax)
 
     @property
-    def _estimated(self) -> NDArray[np.bool_]:
+    def _estimated(self) -> Mask:
         return ~np.isnan(self._estimates)
 
     @property
-    def _intercepts(self) -> NDArray[np.bool_]:
+    def _intercepts(self) -> Mask:
         """(p,): the coefficients that belong to no term, such as intercepts and thresholds."""
         return np.array([name == "(Intercept)" for name in self.coefficient_names], dtype=bool)
 
@@ -344,7 +348,7 @@ def describe_covariance(vcov: Vcov) -> str:
     return "clustered" if np.ndim(vcov) == 1 else "from the given covariance"
 
 
-def _given_covariance(vcov: Any, names: list[str], kept: NDArray[np.bool_]) -> Floats:
+def _given_covariance(vcov: Any, names: list[str], kept: Mask) -> Floats:
     """(rank, rank): a user's covariance, with or without rows for the aliased coefficients."""
     estimated = [name for name, keep in zip(names, kept, strict=True) if keep]
     if isinstance(vcov, pd.DataFrame) and vcov.index.tolist() != names:

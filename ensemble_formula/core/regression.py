@@ -9,9 +9,8 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..arrays import Floats
+from ..arrays import Floats, Mask
 from ..errors import EnsembleFormulaError
 from ..formula import Formula, quote
 from ..render.anova_tables import AnovaTable, anova_table
@@ -31,7 +30,9 @@ class Submodel(NamedTuple):
     rank: int
 
 
-Refit = Callable[[NDArray[np.bool_]], Submodel]
+Refit = Callable[[Mask], Submodel]
+# The labels of some terms, the deviance reduction that each brings, and its degrees of freedom.
+Reductions = tuple[list[str], Floats, Floats]
 
 
 @record
@@ -201,36 +202,35 @@ class TermTests:
         steps += [Submodel(fit.deviance, fit.rank)] if design.terms else []
         deviances, ranks = np.array(steps).T
         df = np.diff(ranks, prepend=np.nan)
-        falls = np.maximum(-np.diff(deviances, prepend=np.nan), 0)
+        reductions = np.maximum(-np.diff(deviances, prepend=np.nan), 0)
         residual_df = fit.df_residual + fit.rank - ranks
         return anova_table(
             f"{self.title}\n\nModel: {self._model_name()}, link: {fit.link}\n\n"
             f"Response: {fit.response.label}\n\nTerms added sequentially (first to last)\n\n",
             ["NULL", *(term.label for term in design.terms)],
-            {"Df": df, "Deviance": falls, "Resid. Df": residual_df, "Resid. Dev": deviances}
-            | self._test_columns(falls, df, test),
+            {"Df": df, "Deviance": reductions, "Resid. Df": residual_df, "Resid. Dev": deviances}
+            | self._test_columns(reductions, df, test),
         )
 
-    def marginal(
-        self, about: str, terms: list[str], falls: Floats, df: Floats, test: str | None, data: Any
-    ) -> AnovaTable:
-        """Tests of type II or III, from the fall in deviance that each term brings."""
-        scaled = falls / self.fit.dispersion
+    def marginal(self, about: str, terms: Reductions, test: str | None, data: Any) -> AnovaTable:
+        """Tests of type II or III."""
+        labels, reductions, df = terms
+        scaled = reductions / self.fit.dispersion
         columns = {"LR Chisq": scaled, "Df": df, "Pr(>Chisq)": chi_squared_tail(scaled, df)}
-        return anova_table(f"{self.title} {about}", terms, columns)
+        return anova_table(f"{self.title} {about}", labels, columns)
 
     def comparison(self, fits: Sequence[RegressionFit], test: str | None) -> AnovaTable:
         """Each fit against the one before it. Ours is the largest of them."""
         residual_df = np.array([fit.df_residual for fit in fits], dtype=float)
         deviances = np.array([fit.deviance for fit in fits])
-        df, falls = -np.diff(residual_df, prepend=np.nan), -np.diff(deviances, prepend=np.nan)
-        columns = (residual_df, deviances, df + 0.0, falls)
+        df, reductions = -np.diff([residual_df, deviances], prepend=np.nan)
+        columns = (residual_df, deviances, df + 0.0, reductions)
         models = [f"Model {i}: {fit.design.formula}" for i, fit in enumerate(fits, start=1)]
         return anova_table(
             "\n".join([f"{self.title}\n", *models]),
             range(1, len(fits) + 1),
             dict(zip(self.comparison_columns, columns, strict=True))
-            | self._test_columns(falls, df, test),
+            | self._test_columns(reductions, df, test),
         )
 
     def criterion(self, k: float) -> float:
@@ -249,12 +249,8 @@ class TermTests:
             misfits = self._misfit(deviances)
             columns = {"Df": df} | self._fit_columns(deviances, misfits + k * ranks, k)
             if test == "F":
-                f = (
-                    np.maximum(deviances - fit.deviance, 0)
-                    / tested
-                    * fit.df_residual
-                    / fit.deviance
-                )
+                rises = np.maximum(deviances - fit.deviance, 0)
+                f = rises / tested * fit.df_residual / fit.deviance
                 columns |= {"F value": f, "Pr(>F)": f_tail(f, tested, fit.df_residual)}
             elif test == "Chisq":
                 rises = np.where(np.isnan(df), np.nan, np.maximum(misfits - misfits[0], 0))
@@ -273,24 +269,22 @@ class TermTests:
 
     def _fit_columns(self, deviances: Floats, scores: Floats, k: float) -> dict[str, Floats]:
         """`scores` are the AICs, up to a constant."""
-        own = self.criterion(k)
-        return {"Deviance": deviances} | (
-            {} if math.isnan(own) else {"AIC": scores - scores[0] + own}
-        )
+        aic = scores - scores[0] + self.criterion(k)
+        return {"Deviance": deviances} | ({} if math.isnan(self.criterion(k)) else {"AIC": aic})
 
     def _ratio_column(self, rises: Floats) -> dict[str, Floats]:
         return {"LRT" if self.fit.test_df == math.inf else "scaled dev.": rises}
 
-    def _test_columns(self, falls: Floats, df: Floats, test: str | None) -> dict[str, Floats]:
+    def _test_columns(self, reductions: Floats, df: Floats, test: str | None) -> dict[str, Floats]:
         fit = self.fit
         with np.errstate(all="ignore"):
             # Models in falling order of size give negative differences in both.
-            testable = (df != 0) & (falls * df >= 0)
-            falls, df = np.where(testable, np.abs(falls), np.nan), np.abs(df)
+            testable = (df != 0) & (reductions * df >= 0)
+            reductions, df = np.where(testable, np.abs(reductions), np.nan), np.abs(df)
             if test == "F" or (test is None and fit.test_df < math.inf):
-                f = falls / df / fit.dispersion
+                f = reductions / df / fit.dispersion
                 return {"F": f, "Pr(>F)": f_tail(f, df, fit.test_df)}
-            return {"Pr(>Chi)": chi_squared_tail(falls / fit.dispersion, df)}
+            return {"Pr(>Chi)": chi_squared_tail(reductions / fit.dispersion, df)}
 
 
 def regression_of(function: str, fit: object) -> RegressionFit:

@@ -78,16 +78,16 @@ def _marginal(fit: RegressionFit, kind: int, test: str | None, data: Any) -> pd.
     tested = {position: term.label for position, term in enumerate(design.terms)}
     if kind == 3 and design.intercept and tests.tests_intercept:
         tested = {-1: "(Intercept)"} | tested
-    falls, df = np.empty(len(tested)), np.empty(len(tested))
+    reductions, df = np.empty(len(tested)), np.empty(len(tested))
     for row, position in enumerate(tested):
         above = [i for i, term in enumerate(terms) if kind == 2 and terms[position] < term]
         columns = ~np.isin(design.assign, above)
         deviance, rank = refit(columns) if above else (fit.deviance, fit.rank)
         without = refit(columns & (design.assign != position))
         df[row] = rank - without.rank
-        falls[row] = max(without.deviance - deviance, 0) if df[row] else math.nan
+        reductions[row] = max(without.deviance - deviance, 0) if df[row] else math.nan
     about = f"(Type {'I' * kind} tests)\n\nResponse: {fit.response.label}"
-    return tests.marginal(about, list(tested.values()), falls, df, test, data)
+    return tests.marginal(about, (list(tested.values()), reductions, df), test, data)
 
 
 def _check_comparable(first: RegressionFit, other: RegressionFit, number: int) -> None:

@@ -1,7 +1,7 @@
 """Dropping and adding single terms, and R's stepwise search by AIC."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Literal, TypeVar
@@ -62,7 +62,7 @@ def drop1(
     chosen = check_test(fit, None if test == "none" else test)
     terms = design_terms(fit.design)
     wanted = [t for t in terms if not is_marginal(t, terms)] if scope is None else _own(fit, scope)
-    changes = _deletions(fit, fit.rows(data), wanted)
+    changes = _changes("-", fit.spec, fit.rows(data), wanted)
     columns = fit.term_tests().changes([change.result for change in changes], k, chosen)
     heading = f"Single term deletions\n\nModel:\n{fit.design.formula}"
     return anova_table(heading, ["<none>", *(change.label for change in changes)], columns)
@@ -111,7 +111,7 @@ def step(
     regression_of("step", fit)
     k, steps, trace = _check_penalty(k), check_count("steps", steps, 0), check_flag("trace", trace)
     search = _Search.of(fit, scope, direction, data)
-    if not math.isfinite(fit.term_tests().criterion(k)):
+    if not math.isfinite(_aic(fit, k)):
         raise EnsembleFormulaError(
             "step needs a finite AIC, which a quasi family, fractional counts or a perfect fit "
             "does not have. Test terms with drop1 instead."
@@ -133,10 +133,7 @@ def step(
             if change is None:
                 break
         candidate = search.apply(current, change)
-        if (
-            candidate.term_tests().criterion(k)
-            >= current.term_tests().criterion(k) + _AIC_TOLERANCE
-        ):
+        if _aic(candidate, k) >= _aic(current, k) + _AIC_TOLERANCE:
             break
         current = candidate
         show("\n" + _heading("Step", current, k))
@@ -149,7 +146,7 @@ class _Change:
 
     sign: str
     label: str
-    variables: tuple[str, ...]
+    variables: Collection[str]
     result: Submodel
 
     @property
@@ -186,24 +183,18 @@ class _Search:
     def deletions(self, fit: RegressionFit) -> list[_Change]:
         terms = design_terms(fit.design)
         free = [t for t in terms if t not in self.required and not is_marginal(t, terms)]
-        return _deletions(fit, fit.training or self.start, free) if self.backward and free else []
+        training = fit.training or self.start
+        return _changes("-", fit.spec, training, free) if self.backward and free else []
 
     def additions(self, fit: RegressionFit) -> list[_Change]:
         """The allowed terms whose own lower-order terms are all in the model, and that add rank."""
         present = set(design_terms(fit.design))
         absent = {frozenset(term): term for term in self.allowed if frozenset(term) not in present}
-        ready = {key: term for key, term in absent.items() if not any(o < key for o in absent)}
+        ready = [term for key, term in absent.items() if not any(other < key for other in absent)]
         if not ready:
             return []
-        spec, training = self._prepare(fit, " + ".join([".", *map(term_text, ready.values())]))
-        design, refit = training.frame.design, spec.submodels(training)
-        positions = {key: position for position, key in enumerate(design_terms(design))}
-        kept = ~np.isin(design.assign, [positions[key] for key in ready])
-        changes = [
-            _Change("+", design.terms[at].label, term, refit(kept | (design.assign == at)))
-            for key, term in ready.items()
-            for at in [positions[key]]
-        ]
+        largest = self._prepare(fit, " + ".join([".", *map(term_text, ready)]))
+        changes = _changes("+", *largest, ready)
         return [change for change in changes if change.result.rank > fit.rank]
 
     def apply(self, fit: RegressionFit, change: _Change) -> RegressionFit:
@@ -244,13 +235,17 @@ def _own(fit: RegressionFit, scope: str | Sequence[str]) -> list[TermKey]:
     return [frozenset(term) for term in named]
 
 
-def _deletions(fit: RegressionFit, training: Training, wanted: list[TermKey]) -> list[_Change]:
-    design, refit = fit.design, fit.spec.submodels(training)
-    positions = {key: position for position, key in enumerate(design_terms(design))}
+def _changes(
+    sign: str, spec: RegressionSpec, training: Training, terms: Sequence[Collection[str]]
+) -> list[_Change]:
+    """Each of these terms of the design, dropped from all of it or added to the rest of it."""
+    design, refit = training.frame.design, spec.submodels(training)
+    known = {key: position for position, key in enumerate(design_terms(design))}
+    positions = [known[frozenset(term)] for term in terms]
+    current = ~np.isin(design.assign, positions if sign == "+" else [])
     return [
-        _Change("-", design.terms[at].label, tuple(sorted(key)), refit(design.assign != at))
-        for key in wanted
-        for at in [positions[key]]
+        _Change(sign, design.terms[at].label, term, refit(current ^ (design.assign == at)))
+        for term, at in zip(terms, positions, strict=True)
     ]
 
 
@@ -260,8 +255,12 @@ def _ranked(fit: RegressionFit, changes: list[_Change], k: float) -> pd.DataFram
     return pd.DataFrame(columns, labels).sort_values("AIC", kind="stable")
 
 
+def _aic(fit: RegressionFit, k: float) -> float:
+    return fit.term_tests().criterion(k)
+
+
 def _heading(word: str, fit: RegressionFit, k: float) -> str:
-    aic = format_number(round_decimals(fit.term_tests().criterion(k), 2))
+    aic = format_number(round_decimals(_aic(fit, k), 2))
     return f"{word}:  AIC={aic}\n{fit.design.formula}\n"
 
 

@@ -37,13 +37,13 @@ class Diagnostics:
     """Only for a generalised model, whose other residuals are Pearson's."""
 
 
-def diagnostic_panels(rows: Diagnostics, title: str) -> Figure:
+def diagnostic_panels(rows: Diagnostics, title: str, ax: Axes | None = None) -> Figure:
     """Residuals against fitted values, Q-Q, scale-location, and residuals against leverage."""
     generalised = rows.standardized_deviance is not None
     fitted = "Predicted values (link scale)" if generalised else "Fitted values"
     residuals = "Pearson residuals" if generalised else "Residuals"
     standardized = "Std. Pearson residuals" if generalised else "Standardized residuals"
-    with panels(4, columns=2) as (figure, (first, second, third, fourth)):
+    with panels(4, columns=2, ax=ax) as (figure, (first, second, third, fourth)):
         _points(first, rows, rows.predicted, rows.residuals, np.abs(rows.residuals))
         first.axhline(0, **_GUIDE)
         first.set(title="Residuals vs Fitted", xlabel=fitted, ylabel=residuals)
@@ -63,11 +63,11 @@ def diagnostic_panels(rows: Diagnostics, title: str) -> Figure:
     return figure
 
 
-def coefficient_plot(table: pd.DataFrame, label: str, *, ratios: bool) -> Figure:
+def coefficient_plot(table: pd.DataFrame, label: str, ratios: bool, ax: Axes | None) -> Figure:
     """A point and an interval for each row of a tidy table. Ratios get a logarithmic axis."""
     shown = table.head(MOST_COEFFICIENTS)
     positions = np.arange(len(shown))
-    with panels(size=(6.4, 1.3 + 0.28 * len(shown))) as (figure, (axes,)):
+    with panels(size=(6.4, 1.3 + 0.28 * len(shown)), ax=ax) as (figure, (axes,)):
         axes.axvline(1 if ratios else 0, **_GUIDE)
         axes.hlines(positions, shown["conf_low"], shown["conf_high"], color=ACCENT)
         axes.plot(shown["estimate"].to_numpy(), positions, "o", color=ACCENT)
@@ -114,10 +114,7 @@ def _label_extremes(axes: Axes, rows: Diagnostics, x: Floats, y: Floats, extremi
         axes.annotate(
             str(rows.labels[row]),
             (x[row], y[row]),
-            xytext=(
-                _PANEL_POINTS * (-gap if across > 0.5 else gap),
-                _PANEL_POINTS * (height - up),
-            ),
+            xytext=_PANEL_POINTS * np.array([-gap if across > 0.5 else gap, height - up]),
             textcoords="offset points",
             ha="right" if across > 0.5 else "left",
             va="center",

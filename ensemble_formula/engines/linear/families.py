@@ -8,9 +8,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ...arrays import Floats
+from ...arrays import Floats, Mask
 
 EPSILON = float(np.finfo(float).eps)
 
@@ -37,21 +36,10 @@ QUASI_VARIANCES = {
     "mu^3": "inverse.gaussian",
 }
 
-_STATSMODELS_FAMILIES = {
-    "gaussian": "Gaussian",
-    "binomial": "Binomial",
-    "poisson": "Poisson",
-    "Gamma": "Gamma",
-    "inverse.gaussian": "InverseGaussian",
-}
+# The other links have R's names, with a capital.
 _STATSMODELS_LINKS = {
-    "identity": "Identity",
-    "log": "Log",
     "inverse": "InversePower",
     "1/mu^2": "InverseSquared",
-    "sqrt": "Sqrt",
-    "logit": "Logit",
-    "probit": "Probit",
     "cloglog": "CLogLog",
     "cauchit": "Cauchy",
 }
@@ -95,8 +83,8 @@ class Family:
         """The same family as a statsmodels object."""
         from statsmodels.genmod import families
 
-        link = getattr(families.links, _STATSMODELS_LINKS[self.link])()
-        return getattr(families, _STATSMODELS_FAMILIES[self.distribution])(link, check_link=False)
+        link = getattr(families.links, _STATSMODELS_LINKS.get(self.link, self.link.title()))()
+        return getattr(families, self.distribution.title().replace(".", ""))(link, check_link=False)
 
     def starting_predictor(self, y: Floats, weights: Floats) -> Floats:
         """The linear predictor that R starts from: the response, pulled off the boundary."""
@@ -114,6 +102,8 @@ class Family:
 
     def mean(self, eta: Floats) -> Floats:
         """The inverse link. Probabilities stay inside (0, 1) and rates above 0."""
+        if self.link == "identity":  # lm, which must not wait for statsmodels to load
+            return eta
         with np.errstate(all="ignore"):
             # Separated fits rest on the last bit of 1 - mu, which statsmodels' forms round off.
             if self.link == "logit":
@@ -138,13 +128,15 @@ class Family:
 
     def slope(self, eta: Floats) -> Floats:
         """The derivative of the mean by the linear predictor."""
+        if self.link == "identity":
+            return np.ones_like(eta)
         if self.link == "logit":
             eta = _saturate(eta)
         with np.errstate(all="ignore"):
             slope: Floats = self.statsmodels.link.inverse_deriv(eta)
         return np.maximum(slope, EPSILON) if self._bounded else slope
 
-    def saturated(self, mu: Floats) -> NDArray[np.bool_]:
+    def saturated(self, mu: Floats) -> Mask:
         """Which probabilities are numerically 0 or 1, or which rates numerically 0."""
         low = mu < 10 * EPSILON
         return low | (mu > 1 - 10 * EPSILON) if self.distribution == "binomial" else low

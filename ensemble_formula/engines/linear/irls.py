@@ -12,9 +12,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ...arrays import Floats
+from ...arrays import Floats, Mask
 from ...errors import EnsembleFormulaError
 from ...runtime import blas
 from .families import Family
@@ -76,7 +75,7 @@ class Problem:
             trials=None if self.trials is None else self.trials[rows],
         )
 
-    def with_columns(self, columns: NDArray[np.bool_]) -> Problem:
+    def with_columns(self, columns: Mask) -> Problem:
         """The same problem with only some of the columns."""
         return replace(self, x=self.x[:, columns])
 
@@ -142,7 +141,7 @@ def null_deviance(problem: Problem, *, intercept: bool) -> float:
         return family.deviance(y, mu, weights)
 
 
-def diverging_columns(problem: Problem, outcome: Outcome) -> NDArray[np.bool_]:
+def diverging_columns(problem: Problem, outcome: Outcome) -> Mask:
     """(p,): the coefficients that have no finite estimate, because the data are separated.
 
     The deviance can rest while they still grow. The sign is a last step that is large, and takes
@@ -214,10 +213,8 @@ def _iterate(
             halvings, at_boundary = halvings + 1, at_boundary or not math.isfinite(reached.deviance)
             coefficients = (coefficients + previous) / 2
             reached = _evaluate(problem, problem.x @ coefficients + problem.offset)
-        change = abs(reached.deviance - point.deviance) / (
-            abs(reached.deviance) + problem.deviance_floor
-        )
-        converged = change < problem.epsilon
+        scale = abs(reached.deviance) + problem.deviance_floor
+        converged = abs(reached.deviance - point.deviance) / scale < problem.epsilon
         point, before, previous = reached, previous, coefficients
     solution = replace(solution, coefficients=np.where(solution.kept, coefficients, np.nan))
     eta, mu, deviance = point

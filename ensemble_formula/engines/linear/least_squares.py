@@ -7,9 +7,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ...arrays import Floats
+from ...arrays import Floats, Mask
 from ...runtime import blas
 from ...runtime.memory import check_memory
 
@@ -39,7 +38,7 @@ class Solution:
         return len(self.effects)
 
     @property
-    def kept(self) -> NDArray[np.bool_]:
+    def kept(self) -> Mask:
         """(p,): which columns are not aliased."""
         return ~np.isnan(self.coefficients)
 
@@ -70,7 +69,7 @@ class Solution:
         variances: Floats = np.einsum("ij,ij->i", whitened, whitened)
         return variances
 
-    def estimable(self, x: Floats) -> NDArray[np.bool_]:
+    def estimable(self, x: Floats) -> Mask:
         """(n,): whether a row's prediction is the same whichever columns are called aliased."""
         kept, aliased = x[:, self.kept], x[:, ~self.kept]
         # Rounding error in `aliases` is proportional to the lengths of the training columns.
@@ -157,7 +156,7 @@ def _centre(x: Floats, y: Floats, weights: Floats | None) -> Floats:
     return centre
 
 
-def _without_aliased(reduced: Floats, thresholds: Floats) -> tuple[Floats, NDArray[np.bool_]]:
+def _without_aliased(reduced: Floats, thresholds: Floats) -> tuple[Floats, Mask]:
     """Find the aliased columns from left to right, and reflect the others into a triangle."""
     work = np.array(reduced, order="C")
     kept = np.zeros(len(thresholds), dtype=bool)

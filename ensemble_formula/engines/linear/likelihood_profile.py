@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,16 +14,16 @@ _STEPS_TO_REACH = 5
 _MOST_STEPS = 9
 
 
-def profile_interval(
-    problem: Problem,
-    coefficients: Floats,
-    column: int,
-    *,
-    std_error: float,
-    deviance: float,
-    dispersion: float,
-    level: float,
-) -> Floats:
+class Optimum(NamedTuple):
+    """The fit to profile. Both arrays are (p,)."""
+
+    coefficients: Floats
+    std_errors: Floats
+    deviance: float
+    dispersion: float
+
+
+def profile_interval(problem: Problem, optimum: Optimum, column: int, level: float) -> Floats:
     """The two limits for one coefficient; NaN on a side where the likelihood stays flat.
 
     `problem` has no aliased columns. The coefficient is held at values on either side of its
@@ -31,6 +32,7 @@ def profile_interval(
     """
     from scipy.special import ndtri, stdtrit
 
+    coefficients, std_errors, deviance, dispersion = optimum
     n_rows, n_columns = problem.x.shape
     # The grid reaches a little beyond the limits that are sought.
     outer = 1 - (1 - level) / 8
@@ -41,7 +43,7 @@ def profile_interval(
     for sign in (-1, 1):
         eta = problem.x @ coefficients + problem.offset
         for step in range(1, _MOST_STEPS + 1):
-            held = coefficients[column] + sign * step * reach / _STEPS_TO_REACH * std_error
+            held = coefficients[column] + sign * step * reach / _STEPS_TO_REACH * std_errors[column]
             offset = problem.offset + held * problem.x[:, column]
             try:
                 refit = fit_glm(replace(others, offset=offset), eta)

@@ -2,13 +2,11 @@
 
 from functools import reduce
 from itertools import combinations
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from ...arrays import Floats
+from ...arrays import Floats, Mask, Positions
 from ...checks import check_choice
 from ...core.coefficients import Vcov
 from ...core.terms import formula_terms
@@ -16,8 +14,6 @@ from ...core.training import Functions, Training, row_values
 from ...errors import EnsembleFormulaError
 from ...formula import Formula
 from .influence import Influence
-
-Codes: TypeAlias = NDArray[np.intp]
 
 _NAMES = ("classical", "HC0", "HC1", "HC2", "HC3")
 _MOST_CLUSTERINGS = 6
@@ -72,12 +68,12 @@ def _unexplained(rows: Influence, training: Training, kind: str) -> Floats:
 
 
 def _clusterings(
-    vcov: Vcov, training: Training, functions: Functions, counted: NDArray[np.bool_]
-) -> list[Codes]:
+    vcov: Vcov, training: Training, functions: Functions, counted: Mask
+) -> list[Positions]:
     """For each way of clustering, a code from 0 for each row that counts."""
     frame = training.frame
 
-    def codes_of(given: Vcov) -> Codes:
+    def codes_of(given: Vcov) -> Positions:
         labels = row_values("vcov", given, frame.table, functions).iloc[frame.rows[counted]]
         codes = pd.factorize(labels)[0]
         name = given if isinstance(given, str) else "vcov"
@@ -107,5 +103,5 @@ def _clusterings(
     return [reduce(_crossed, map(codes_of, term)) for term in terms]
 
 
-def _crossed(first: Codes, second: Codes) -> Codes:
+def _crossed(first: Positions, second: Positions) -> Positions:
     return pd.factorize(first * len(first) + second)[0]

@@ -9,34 +9,25 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from ...arrays import Floats
-from ...checks import check_count, check_flag, check_share, print_settings
+from ...arrays import Floats, Mask
+from ...checks import check_count, check_share
 from ...core.coefficients import Vcov
-from ...core.distributions import t_quantile
 from ...core.records import record
 from ...core.regression import Refit, RegressionSpec, Submodel
 from ...core.training import Training
 from ...engines.linear.families import FAMILY_LINKS, Family
-from ...engines.linear.irls import (
-    Outcome,
-    Problem,
-    diverging_columns,
-    fit_glm,
-    fit_glm_from,
-    null_deviance,
-)
-from ...engines.linear.likelihood_profile import profile_interval
+from ...engines.linear.irls import Outcome, Problem, fit_glm, fit_glm_from, null_deviance
+from ...engines.linear.likelihood_profile import Optimum, profile_interval
 from ...errors import EnsembleFormulaError, warn
 from ...formula import Formula, Frame
 from ...render.number_format import format_number, format_numbers, significant
-from ...render.summary import Summary
+from ...render.summary import Summary, Table
 from ...runtime import blas
 from .family import read_family
-from .influence import Influence
-from .linear_fit import LinearFit
-from .response_checks import fractional_counts, response_and_weights, with_binary_response
+from .glm_notes import fitting_notes
+from .linear_fit import LinearFit, RowTerms
+from .response_checks import response_and_weights, with_binary_response
 from .term_tests import GlmTests
 
 _RATIO_LABELS = {"binomial": "Risk ratio", "poisson": "Rate ratio"}  # under the log link
@@ -132,7 +123,7 @@ class Glm(RegressionSpec):
             weighted_at=outcome.weighted_at,
             iterations=outcome.iterations if problem.x.shape[1] else 0,
             converged=outcome.converged,
-            notes=_notes(training, problem, outcome),
+            notes=fitting_notes(training, problem, outcome),
         )
 
     def problem(self, training: Training) -> Problem:
@@ -146,7 +137,7 @@ class Glm(RegressionSpec):
     def submodels(self, training: Training) -> Refit:
         problem = self.problem(training).counted_rows()
 
-        def refit(columns: NDArray[np.bool_]) -> Submodel:
+        def refit(columns: Mask) -> Submodel:
             outcome = fit_glm(problem.with_columns(columns))
             return Submodel(outcome.deviance, outcome.solution.rank)
 
@@ -187,12 +178,7 @@ class GlmFit(LinearFit):
 
     @cached_property
     def family(self) -> Family:
-        """The family's `name` and `link`."""
         return self.spec._family()
-
-    @property
-    def link(self) -> str:
-        return self.family.link
 
     @property
     def model_kind(self) -> str:
@@ -209,26 +195,15 @@ class GlmFit(LinearFit):
         return self.nobs - self.design.intercept
 
     @property
-    def estimates_dispersion(self) -> bool:
-        return self.family.estimates_dispersion
-
-    @property
     def dispersion(self) -> float:
         if not self.estimates_dispersion:
             return 1.0
         return self.pearson_sum / self.df_residual if self.df_residual else math.nan
 
-    @property
-    def n_parameters(self) -> int:
-        return self.rank + self.family.likelihood_has_dispersion
-
     def estimate(self, frame: Frame) -> Floats:
         return self._estimates_at(self._linear_predictor(frame))
 
-    def summary(
-        self, digits: int | None = None, scipen: int = 0, *, vcov: Vcov = None, data: Any = None
-    ) -> Summary:
-        digits, scipen = print_settings(digits, scipen)
+    def _summary_blocks(self, digits: int, scipen: int, vcov: Vcov, data: Any) -> list[str | Table]:
         dispersion = format_number(self.dispersion, scipen=scipen)
         deviances = format_numbers([self.null_deviance, self.deviance], max(5, digits + 1), scipen)
         deviances = [text.replace(" NA", "NaN") for text in deviances]
@@ -242,41 +217,19 @@ class GlmFit(LinearFit):
             f"Number of Fisher Scoring iterations: {self.iterations}\n",
             *(f"Note: {note}\n" for note in self.notes),
         ]
-        tests = self._test_blocks(digits, scipen, vcov, data)
-        return Summary(f"\nCall:\n{self.spec.call()}\n", *tests, "\n".join(lines))
+        return [*self._test_blocks(digits, scipen, vcov, data), "\n".join(lines)]
 
     def to_statsmodels(self, data: Any = None) -> Any:
-        from statsmodels.genmod.generalized_linear_model import GLM, GLMResults, GLMResultsWrapper
+        from .to_statsmodels import statsmodels_results
 
-        training = self.rows(data)
-        problem = self.spec.problem(training)
-        counted, trials = problem.weights > 0, problem.trials
-        x, weights = self._named_columns(training, counted), problem.weights[counted]
-        if trials is None:
-            y = pd.Series(problem.y[counted], x.index, name=self.response.label)
-        else:
-            y = pd.DataFrame(training.response[counted], x.index, ["successes", "failures"])
-            weights = weights / trials[counted]
-        offset = None if training.frame.offset is None else problem.offset[counted]
-        model = GLM(y, x, problem.family.statsmodels, offset=offset, var_weights=weights)
-        model.df_model, model.df_resid = self.rank - self.design.intercept, self.df_residual
-        estimates = self.solution.coefficients[self.solution.kept]
-        # A fit of no steps prepares the model, but has no covariance.
-        model.fit(estimates, maxiter=0, scale=self.dispersion)
-        covariance, use_t = self.solution.unscaled_covariance(), self.estimates_dispersion
-        results = GLMResults(model, estimates, covariance, self.dispersion, use_t=use_t)
-        results.method, results.converged = "IRLS", self.converged
-        results.fit_history = {"iteration": self.iterations}
-        return GLMResultsWrapper(results)
+        training, history = self.rows(data), (self.iterations, self.converged)
+        return statsmodels_results(self, training, self.spec.problem(training), history)
 
     def term_tests(self) -> GlmTests:
-        return GlmTests(self, self.family.name, self.null_deviance)
-
-    def _mean(self, eta: Floats) -> Floats:
-        return self.family.mean(eta)
+        return GlmTests(self, self.null_deviance)
 
     def _estimates_at(self, eta: Floats) -> Floats:
-        mu = self._mean(eta)
+        mu = self.family.mean(eta)
         if self.classes is None:
             return mu
         mu = np.clip(mu, 0, 1)  # the log and identity links can leave the range on new rows
@@ -302,7 +255,7 @@ class GlmFit(LinearFit):
     def _residuals(self, training: Training, kind: str | None = None) -> Floats:
         y, weights = response_and_weights(training, self.family)
         eta = self._linear_predictor(training.frame)
-        mu = self._mean(eta)
+        mu = self.family.mean(eta)
         if kind == "response":
             return y - mu
         if kind == "working":
@@ -311,42 +264,28 @@ class GlmFit(LinearFit):
             return self.family.pearson_residuals(y, mu, weights)
         return self.family.deviance_residuals(y, mu, weights)
 
-    def _influence(self, training: Training) -> Influence:
+    def _row_terms(self, training: Training) -> RowTerms:
         problem, family = self.spec.problem(training), self.family
         y, weights = problem.y, problem.weights
         eta = self._linear_predictor(training.frame)
-        mu = self._mean(eta)
+        mu = self.family.mean(eta)
         with np.errstate(all="ignore"):
             working_weights = np.where(weights > 0, problem.working_weights(self.weighted_at), 0.0)
             scores = working_weights * (y - mu) / family.slope(eta)
-        return Influence(
-            self.solution,
-            problem.x,
-            working_weights,
-            scores=scores,
-            pearson=family.pearson_residuals(y, mu, weights),
-            deviance=family.deviance_residuals(y, mu, weights),
-            dispersion=self.dispersion,
-            df_residual=self.df_residual,
-        )
+        pearson = family.pearson_residuals(y, mu, weights)
+        deviance = family.deviance_residuals(y, mu, weights)
+        return problem.x, working_weights, scores, pearson, deviance
 
     def _limits(self, positions: list[int], level: float, vcov: Vcov, data: Any) -> Floats:
         if vcov is not None or not self.dispersion > 0:
             return super()._limits(positions, level, vcov, data)
         kept, errors = self.solution.kept, self._tests()[:, 1]
         problem = self.spec.problem(self.rows(data)).counted_rows().with_columns(kept)
+        optimum = Optimum(self._estimates[kept], errors[kept], self.deviance, self.dispersion)
         limits = np.full((len(positions), 2), np.nan)
         for row, column in enumerate(positions):
             if kept[column]:
-                limits[row] = profile_interval(
-                    problem,
-                    self.solution.coefficients[kept],
-                    int(kept[:column].sum()),
-                    std_error=errors[column],
-                    deviance=self.deviance,
-                    dispersion=self.dispersion,
-                    level=level,
-                )
+                limits[row] = profile_interval(problem, optimum, int(kept[:column].sum()), level)
         return limits
 
     def _prediction_types(self) -> tuple[str, ...]:
@@ -358,29 +297,10 @@ class GlmFit(LinearFit):
     def _interval_kinds(self) -> tuple[str, ...]:
         return ("confidence",)
 
-    def _predict(self, frame: Frame, kind: str, **options: Any) -> pd.Series | pd.DataFrame:
-        if check_flag("se_fit", options.get("se_fit", False)):
-            return self._interval(frame, kind, "confidence", 0.95, **options)[["fit", "se_fit"]]
-        eta = self._checked_predictor(frame)
-        if kind in ("class", "prob"):
-            return self._present(self._estimates_at(eta), kind)
-        return pd.Series(eta if kind == "link" else self._mean(eta))
-
-    def _interval(
-        self, frame: Frame, kind: str, interval: str, level: float, **options: Any
-    ) -> pd.DataFrame:
-        """Limits on the link scale, carried to the response's so that they stay in its range."""
-        if kind not in ("link", "response"):
-            raise EnsembleFormulaError('Intervals and se_fit need type="link" or type="response".')
-        eta, errors = self._checked_predictor(frame), self._standard_errors_of(frame)
-        margin = t_quantile(level, self.test_df) * errors
-        fit, low, high = eta, eta - margin, eta + margin
-        if kind == "response":
-            fit, errors = self._mean(eta), errors * np.abs(self.family.slope(eta))
-            low, high = self.family.mean_range(eta, low, high)
-        table = {"fit": fit, "lwr": low, "upr": high}
-        with_errors = check_flag("se_fit", options.get("se_fit", False))
-        return pd.DataFrame(table | {"se_fit": errors} if with_errors else table)
+    def _shown(self, eta: Floats, kind: str) -> pd.Series | pd.DataFrame:
+        if kind in ("link", "response"):
+            return super()._shown(eta, kind)
+        return self._present(self._estimates_at(eta), kind)
 
 
 def _check_start(start: Any) -> tuple[float, ...]:
@@ -388,31 +308,3 @@ def _check_start(start: Any) -> tuple[float, ...]:
     if values.ndim > 1 or values.dtype.kind not in "iuf" or not np.isfinite(values).all():
         raise EnsembleFormulaError(f"start must be one number per coefficient, not {start!r}.")
     return tuple(values.astype(float).tolist())
-
-
-def _notes(training: Training, problem: Problem, outcome: Outcome) -> tuple[str, ...]:
-    """What a user must know before trusting the fit."""
-    family, notes = problem.family, []
-    diverging = np.flatnonzero(diverging_columns(problem, outcome))
-    if len(diverging):
-        names = [training.frame.design.column_names[column] for column in diverging]
-        listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
-        notes.append(
-            "Separation: the predictors determine the response in some rows, so no finite "
-            f"estimate exists for {listed}, and the values and tests shown for them mean nothing. "
-            "Merge rare levels or drop terms, or test them with drop1."
-        )
-    elif family.has_unreachable_means and family.saturated(outcome.mu).any():
-        extreme = "probabilities of 0 or 1" if family.distribution == "binomial" else "rates of 0"
-        notes.append(f"Fitted {extreme} occurred. Look for separation or extreme predictors.")
-    if not outcome.converged:
-        remedy = "" if len(diverging) else " Raise maxit, or give starting values with start=."
-        notes.append(f"The fit did not converge in {outcome.iterations} iterations.{remedy}")
-    if outcome.at_boundary:
-        notes.append("Steps were cut short to keep the means valid; the fit may be on a boundary.")
-    if fractional_counts(training, family):
-        notes.append(
-            f"The {family.name} family expects whole counts and got fractions, so the likelihood "
-            f'and AIC are unreliable. Use family="quasi{family.name}".'
-        )
-    return tuple(notes)

@@ -20,14 +20,14 @@ class Influence:
     """
 
     solution: Solution
+    dispersion: float
+    df_residual: int
     x: Floats
     weights: Floats
     scores: Floats
     """Times a row of `x`, that row's term in the estimating equations."""
     pearson: Floats
     deviance: Floats
-    dispersion: float
-    df_residual: int
 
     @cached_property
     def leverage(self) -> Floats:
@@ -50,10 +50,10 @@ class Influence:
             return np.sqrt((self.deviance @ self.deviance - own_share) / (self.df_residual - 1))
 
     def studentized(self, *, scaled: bool) -> Floats:
-        """The signed root of the fall in deviance when each row is left out."""
+        """The signed root of the deviance reduction when each row is left out."""
         with np.errstate(all="ignore"):
-            fall = self.deviance**2 + self.leverage * self.pearson**2 / self._freedom
-            roots = np.sign(self.deviance) * np.sqrt(fall)
+            reduction = self.deviance**2 + self.leverage * self.pearson**2 / self._freedom
+            roots = np.sign(self.deviance) * np.sqrt(reduction)
             return roots / self.sigma_without() if scaled else roots
 
     @cached_property

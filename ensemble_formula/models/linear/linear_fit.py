@@ -10,27 +10,31 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from ...arrays import Floats
-from ...checks import check_choice
+from ...checks import check_choice, check_flag, print_settings
 from ...core.coefficients import Vcov
+from ...core.distributions import t_quantile
 from ...core.level_averaging import mixed_predictions, unseen_factors
 from ...core.records import record
 from ...core.regression import RegressionFit
-from ...core.training import Training
+from ...core.training import RowValues, Training, row_weights
+from ...engines.linear.families import Family
 from ...engines.linear.least_squares import Solution
 from ...errors import EnsembleFormulaError, warn
 from ...formula import Frame
-from ...render.summary import Summary
+from ...render.summary import Summary, Table
 from .covariance import sandwich
 from .influence import Influence
 from .predictor import LinearPredictor
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 ResidualType = Literal["response", "working", "pearson", "deviance"]
+# The arrays of `Influence`: model matrix, weights, scores, and Pearson and deviance residuals.
+RowTerms = tuple[Floats, Floats, Floats, Floats, Floats]
 
 _BLOCK_CELLS = 2**22  # of the model matrix, where new rows need one
 
@@ -42,6 +46,19 @@ class LinearFit(RegressionFit):
     generalised: ClassVar[bool] = False
 
     solution: Solution
+
+    @cached_property
+    def family(self) -> Family:
+        """The family's `name` and `link`."""
+        return Family("gaussian", "identity")
+
+    @property
+    def link(self) -> str:
+        return self.family.link
+
+    @property
+    def n_parameters(self) -> int:
+        return self.rank + self.family.likelihood_has_dispersion
 
     @property
     def coefficient_names(self) -> list[str]:
@@ -59,13 +76,12 @@ class LinearFit(RegressionFit):
     @property
     def estimates_dispersion(self) -> bool:
         """Whether tests use the t and F distributions, and not the normal and chi-squared."""
-        return True
+        return self.family.estimates_dispersion
 
     @property
     def test_df(self) -> float:
         return self.df_residual if self.estimates_dispersion else super().test_df
 
-    @abstractmethod
     def summary(
         self, digits: int | None = None, scipen: int = 0, *, vcov: Vcov = None, data: Any = None
     ) -> Summary:
@@ -93,6 +109,8 @@ class LinearFit(RegressionFit):
         >>> "Residual standard error: 1.449" in str(fit.summary(vcov="HC1"))
         True
         """
+        blocks = self._summary_blocks(*print_settings(digits, scipen), vcov, data)
+        return Summary(f"\nCall:\n{self.spec.call()}\n", *blocks)
 
     def fitted(self, data: Any = None) -> pd.Series:
         """The fitted means of the training rows.
@@ -114,7 +132,7 @@ class LinearFit(RegressionFit):
         [0.9, 2.3, 3.7, 5.1]
         """
         training = self.rows(data)
-        return self._per_row(self._mean(self._linear_predictor(training.frame)), training)
+        return self._per_row(self.family.mean(self._linear_predictor(training.frame)), training)
 
     def residuals(self, type: ResidualType | None = None, data: Any = None) -> pd.Series:
         """The residuals of the training rows.
@@ -236,7 +254,7 @@ class LinearFit(RegressionFit):
         values = self._influence(training).studentized(scaled=self.estimates_dispersion)
         return self._per_row(values, training)
 
-    def plot(self, data: Any = None) -> Figure:
+    def plot(self, data: Any = None, *, ax: Axes | None = None) -> Figure:
         """Draw R's four diagnostic panels.
 
         Parameters
@@ -244,6 +262,8 @@ class LinearFit(RegressionFit):
         data : table, optional
             Draw actual against predicted values on these rows instead. A model saved without its
             rows draws the four panels when this is its training table.
+        ax : Axes, optional
+            Where to draw the single panel of actual against predicted values.
 
         Returns
         -------
@@ -262,7 +282,7 @@ class LinearFit(RegressionFit):
             with suppress(EnsembleFormulaError):
                 training = self.rows(data)
         if training is None:
-            return super().plot(data)
+            return super().plot(data, ax=ax)
         frame, rows = training.frame, self._influence(training)
         shown = rows.weights > 0
         generalised = self.generalised
@@ -276,7 +296,7 @@ class LinearFit(RegressionFit):
             rank=self.rank,
             standardized_deviance=rows.standardized(rows.deviance)[shown] if generalised else None,
         )
-        return diagnostic_panels(diagnostics, f"{self.spec.name}({self.spec.formula})")
+        return diagnostic_panels(diagnostics, f"{self.spec.name}({self.spec.formula})", ax)
 
     @abstractmethod
     def to_statsmodels(self, data: Any = None) -> Any:
@@ -303,10 +323,15 @@ class LinearFit(RegressionFit):
     def _residuals(self, training: Training, kind: str | None = None) -> Floats: ...
 
     @abstractmethod
-    def _influence(self, training: Training) -> Influence: ...
+    def _row_terms(self, training: Training) -> RowTerms: ...
 
-    def _mean(self, eta: Floats) -> Floats:
-        return eta
+    def _influence(self, training: Training) -> Influence:
+        terms = self._row_terms(training)
+        return Influence(self.solution, self.dispersion, self.df_residual, *terms)
+
+    @abstractmethod
+    def _summary_blocks(self, digits: int, scipen: int, vcov: Vcov, data: Any) -> list[str | Table]:
+        """What `summary` shows after the call."""
 
     @property
     def _estimates(self) -> Floats:
@@ -334,9 +359,48 @@ class LinearFit(RegressionFit):
                 )
         return self._linear_predictor(frame)
 
-    def _standard_errors_of(self, frame: Frame) -> Floats:
+    def _predict(self, frame: Frame, kind: str, **options: Any) -> pd.Series | pd.DataFrame:
+        if _wants_errors("none", **options):
+            return self._interval(frame, kind, "confidence", 0.95, **options)[["fit", "se_fit"]]
+        return self._shown(self._checked_predictor(frame), kind)
+
+    def _shown(self, eta: Floats, kind: str) -> pd.Series | pd.DataFrame:
+        return pd.Series(eta if kind == "link" else self.family.mean(eta), copy=False)
+
+    def _interval(
+        self, frame: Frame, kind: str, interval: str, level: float, **options: Any
+    ) -> pd.DataFrame:
+        """Limits on the link scale, carried to the response's so that they stay in its range."""
+        if kind not in ("link", "response"):
+            raise EnsembleFormulaError('Intervals and se_fit need type="link" or type="response".')
+        with_errors, eta = _wants_errors(interval, **options), self._checked_predictor(frame)
         variances = [self.solution.prediction_variances(x) for x in _matrix_blocks(frame)]
-        return np.sqrt(self.dispersion * np.concatenate(variances))
+        errors = spread = np.sqrt(self.dispersion * np.concatenate(variances))
+        if interval == "prediction":
+            with np.errstate(divide="ignore"):
+                noise = self.dispersion / self._weights_for(frame, options.get("weights"))
+            spread = np.sqrt(errors**2 + noise)
+        margin = t_quantile(level, self.test_df) * spread
+        fit, low, high = eta, eta - margin, eta + margin
+        if kind == "response":
+            fit, errors = self.family.mean(eta), errors * np.abs(self.family.slope(eta))
+            low, high = self.family.mean_range(eta, low, high)
+        table = {"fit": fit, "lwr": low, "upr": high}
+        return pd.DataFrame(table | {"se_fit": errors} if with_errors else table)
+
+    def _weights_for(self, frame: Frame, given: RowValues) -> Floats:
+        """The weights of the rows to predict, which set the variance of their errors."""
+        if given is not None:
+            each = np.full(len(frame.table), given) if isinstance(given, int | float) else given
+            return row_weights(each, frame.table, self.spec.functions)[frame.rows]
+        if self.training is not None and self.is_training(frame):
+            return self.training.weights_or_ones
+        if self.spec.weights is not None:
+            warn(
+                "The model is weighted, and these prediction intervals are for rows of weight 1. "
+                "Give the new rows' weights with weights=."
+            )
+        return np.ones(len(frame))
 
     def _covariance(self) -> Floats:
         return self.dispersion * self.solution.unscaled_covariance()
@@ -367,14 +431,12 @@ class LinearFit(RegressionFit):
             }
         return pd.DataFrame(added)
 
-    def _named_columns(self, training: Training, counted: NDArray[np.bool_]) -> pd.DataFrame:
-        """The model matrix as statsmodels needs it: of full rank, under R's names."""
-        frame, kept = training.frame, self.solution.kept
-        if not self.rank:
-            raise EnsembleFormulaError("statsmodels cannot hold a model without coefficients.")
-        index = frame.table.index[frame.rows[counted]]
-        names = pd.Index(self.coefficient_names)[kept]
-        return pd.DataFrame(frame.matrix()[counted][:, kept], index, names)
+
+def _wants_errors(interval: str, se_fit: bool = False, weights: RowValues = None) -> bool:
+    """Check the options of `predict`, and say whether they ask for standard errors."""
+    if weights is not None and interval != "prediction":
+        raise EnsembleFormulaError('weights= applies only with interval="prediction".')
+    return check_flag("se_fit", se_fit)
 
 
 def _matrix_blocks(frame: Frame) -> Iterator[Floats]:

@@ -8,32 +8,23 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from ...arrays import Floats
-from ...checks import check_flag, print_settings
+from ...arrays import Floats, Mask
 from ...core.coefficients import Statistic, Vcov, is_classical
-from ...core.distributions import f_tail, t_quantile
+from ...core.distributions import f_tail
 from ...core.records import record
 from ...core.regression import Refit, RegressionSpec, Submodel
-from ...core.training import RowValues, Training, row_weights
+from ...core.training import Training
 from ...engines.linear.families import normal_log_likelihood
+from ...engines.linear.irls import Problem
 from ...engines.linear.least_squares import least_squares, reduce_rows
 from ...errors import EnsembleFormulaError, warn
 from ...formula import Frame
-from ...render.number_format import (
-    format_general,
-    format_number,
-    format_numbers,
-    format_p_values,
-    significant,
-    zap_small,
-)
+from ...render import number_format as formats
 from ...render.printed_tables import named_cells_block, vector_block
 from ...render.summary import Summary, Table
 from ...runtime import blas
-from .influence import Influence
-from .linear_fit import LinearFit
+from .linear_fit import LinearFit, RowTerms
 from .response_checks import with_binary_response
 from .term_tests import LmTests
 
@@ -100,7 +91,7 @@ class Lm(RegressionSpec):
         with blas.threads_for(x.shape):
             reduced = reduce_rows(x, _target(training), training.weights)
 
-        def refit(columns: NDArray[np.bool_]) -> Submodel:
+        def refit(columns: Mask) -> Submodel:
             solution = least_squares(reduced[:, :-1][:, columns], reduced[:, -1])
             return Submodel(solution.residual_sum, solution.rank)
 
@@ -121,10 +112,6 @@ class LmFit(LinearFit):
     @property
     def dispersion(self) -> float:
         return self.deviance / self.df_residual if self.df_residual else math.nan
-
-    @property
-    def n_parameters(self) -> int:
-        return self.rank + 1
 
     @property
     def sigma(self) -> float:
@@ -149,48 +136,28 @@ class LmFit(LinearFit):
     def estimate(self, frame: Frame) -> Floats:
         return self._linear_predictor(frame)
 
-    def summary(
-        self, digits: int | None = None, scipen: int = 0, *, vcov: Vcov = None, data: Any = None
-    ) -> Summary:
-        digits, scipen = print_settings(digits, scipen)
+    def _summary_blocks(self, digits: int, scipen: int, vcov: Vcov, data: Any) -> list[str | Table]:
         effects = self.solution.effects
         if self.dispersion < _ROUNDING_NOISE * (effects @ effects) / self.nobs:
             warn("The fit is essentially perfect, so its tests reflect only rounding error.")
-        sigma = format_number(significant(self.sigma, digits), scipen=scipen).replace("NA", "NaN")
-        return Summary(
-            f"\nCall:\n{self.spec.call()}\n",
-            "Weighted Residuals:" if self.unequal_weights else "Residuals:",
-            self._residual_block(digits, scipen),
-            "",
-            *self._test_blocks(digits, scipen, vcov, data),
-            "\n".join(
-                [
-                    f"\nResidual standard error: {sigma} on {self.df_residual} degrees of freedom",
-                    *self._dropped_lines(),
-                    *self._overall_lines(digits, scipen, vcov, data),
-                    "",
-                ]
-            ),
-        )
+        sigma = formats.format_number(
+            formats.significant(self.sigma, digits), scipen=scipen
+        ).replace("NA", "NaN")
+        lines = [
+            f"\nResidual standard error: {sigma} on {self.df_residual} degrees of freedom",
+            *self._dropped_lines(),
+            *self._overall_lines(digits, scipen, vcov, data),
+        ]
+        title = "Weighted Residuals:" if self.unequal_weights else "Residuals:"
+        tests = self._test_blocks(digits, scipen, vcov, data)
+        return [title, self._residual_block(digits, scipen), "", *tests, "\n".join([*lines, ""])]
 
     def to_statsmodels(self, data: Any = None) -> Any:
-        from statsmodels.regression import linear_model as sm
+        from .to_statsmodels import statsmodels_results
 
         training = self.rows(data)
-        weights = training.weights_or_ones
-        counted = weights > 0
-        x = self._named_columns(training, counted)
-        y = pd.Series(_target(training)[counted], x.index, name=self.response.label)
-        model = sm.OLS(y, x) if training.weights is None else sm.WLS(y, x, weights[counted])
-        # statsmodels' own fit loses rank on columns of very different scales, so it gets ours.
-        inverse = self.solution.inverse_triangle
-        model.rank, model.k_constant = self.rank, self.rank - self._df_model
-        model.pinv_wexog = inverse @ (model.wexog @ inverse).T
-        model.normalized_cov_params = self.solution.unscaled_covariance()
-        model.wexog_singular_values = np.linalg.svd(self.solution.triangle, compute_uv=False)
-        results = sm.OLSResults if training.weights is None else sm.RegressionResults
-        estimates = self.solution.coefficients[self.solution.kept]
-        return sm.RegressionResultsWrapper(results(model, estimates, model.normalized_cov_params))
+        x, y, weights = training.frame.matrix(), _target(training), training.weights_or_ones
+        return statsmodels_results(self, training, Problem(x, y, weights, 0 * y, self.family))
 
     def term_tests(self) -> LmTests:
         return LmTests(self)
@@ -223,12 +190,13 @@ class LmFit(LinearFit):
             return []
         statistic, p_value = self._overall_test(vcov, data)
         r_squared, adjusted, f = (
-            format_general(each, digits) for each in (self.r_squared, self.adj_r_squared, statistic)
+            formats.format_general(each, digits)
+            for each in (self.r_squared, self.adj_r_squared, statistic)
         )
         return [
             f"Multiple R-squared:  {r_squared},\tAdjusted R-squared:  {adjusted} ",
             f"F-statistic: {f} on {self._df_model} and {self.df_residual} DF,  "
-            f"p-value: {format_p_values([p_value], digits, scipen)[0]}",
+            f"p-value: {formats.format_p_values([p_value], digits, scipen)[0]}",
         ]
 
     def _residual_block(self, digits: int, scipen: int) -> str | Table:
@@ -238,7 +206,9 @@ class LmFit(LinearFit):
             frame = self.training.frame
             values = self._residuals(self.training, "pearson")
             return vector_block(pd.Series(values, frame.table.index[frame.rows]), digits, scipen)
-        cells = format_numbers(zap_small(self.residual_quartiles, digits + 1), digits, scipen)
+        cells = formats.format_numbers(
+            formats.zap_small(self.residual_quartiles, digits + 1), digits, scipen
+        )
         return named_cells_block(["Min", "1Q", "Median", "3Q", "Max"], cells)
 
     def _printed(self) -> Summary:
@@ -269,18 +239,9 @@ class LmFit(LinearFit):
         scaled = kind in ("pearson", "deviance")
         return residuals * np.sqrt(training.weights_or_ones) if scaled else residuals
 
-    def _influence(self, training: Training) -> Influence:
+    def _row_terms(self, training: Training) -> RowTerms:
         weights, residuals = training.weights_or_ones, self._residuals(training, "pearson")
-        return Influence(
-            self.solution,
-            training.frame.matrix(),
-            weights,
-            scores=np.sqrt(weights) * residuals,
-            pearson=residuals,
-            deviance=residuals,
-            dispersion=self.dispersion,
-            df_residual=self.df_residual,
-        )
+        return training.frame.matrix(), weights, np.sqrt(weights) * residuals, residuals, residuals
 
     def _added_columns(self, frame: Frame) -> pd.DataFrame:
         added = super()._added_columns(frame)
@@ -294,43 +255,6 @@ class LmFit(LinearFit):
 
     def _interval_kinds(self) -> tuple[str, ...]:
         return ("confidence", "prediction")
-
-    def _predict(self, frame: Frame, kind: str, **options: Any) -> pd.Series | pd.DataFrame:
-        _refuse_weights(options)
-        fit = self._checked_predictor(frame)
-        if check_flag("se_fit", options.get("se_fit", False)):
-            return pd.DataFrame({"fit": fit, "se_fit": self._standard_errors_of(frame)})
-        return pd.Series(fit, copy=False)
-
-    def _interval(
-        self, frame: Frame, kind: str, interval: str, level: float, **options: Any
-    ) -> pd.DataFrame:
-        fit, errors = self._checked_predictor(frame), self._standard_errors_of(frame)
-        if interval == "prediction":
-            with np.errstate(divide="ignore"):
-                noise = self.dispersion / self._weights_for(frame, options.get("weights"))
-            spread = np.sqrt(errors**2 + noise)
-        else:
-            _refuse_weights(options)
-            spread = errors
-        margin = t_quantile(level, self.df_residual) * spread
-        table = {"fit": fit, "lwr": fit - margin, "upr": fit + margin}
-        with_errors = check_flag("se_fit", options.get("se_fit", False))
-        return pd.DataFrame(table | {"se_fit": errors} if with_errors else table)
-
-    def _weights_for(self, frame: Frame, given: RowValues) -> Floats:
-        """The weights of the rows to predict, which set the variance of their errors."""
-        if given is not None:
-            each = np.full(len(frame.table), given) if isinstance(given, int | float) else given
-            return row_weights(each, frame.table, self.spec.functions)[frame.rows]
-        if self.training is not None and self.is_training(frame):
-            return self.training.weights_or_ones
-        if self.spec.weights is not None:
-            warn(
-                "The model is weighted, and these prediction intervals are for rows of weight 1. "
-                "Give the new rows' weights with weights=."
-            )
-        return np.ones(len(frame))
 
 
 def _target(training: Training) -> Floats:
@@ -369,8 +293,3 @@ def _wald(estimates: Floats, covariance: Floats) -> float:
     if values[0] < 1e-13 * values[-1]:
         return math.nan
     return float(((estimates / errors) @ vectors) ** 2 @ (1 / values))
-
-
-def _refuse_weights(options: dict[str, Any]) -> None:
-    if options.get("weights") is not None:
-        raise EnsembleFormulaError('weights= applies only with interval="prediction".')

@@ -3,11 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ...arrays import Floats
+from ...arrays import Floats, Mask
 from ...core.training import Training
-from ...engines.linear.families import Family, is_whole
+from ...engines.linear.families import Family
 from ...errors import EnsembleFormulaError
 
 
@@ -63,16 +62,7 @@ def response_and_weights(training: Training, family: Family) -> tuple[Floats, Fl
     return y, weights
 
 
-def fractional_counts(training: Training, family: Family) -> bool:
-    """Whether a family that counts was given fractions."""
-    weights = training.weights_or_ones
-    y = training.response[weights > 0]
-    if family.name == "binomial":
-        return not is_whole(y if y.ndim > 1 else y * weights[weights > 0])
-    return family.name == "poisson" and not is_whole(y)
-
-
-def _refuse(training: Training, bad: NDArray[np.bool_], wanted: str) -> None:
+def _refuse(training: Training, bad: Mask, wanted: str) -> None:
     bad = bad & (training.weights_or_ones > 0)
     if bad.any():
         frame, first = training.frame, bad.argmax()
