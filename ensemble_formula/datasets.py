@@ -13,6 +13,13 @@ def flights() -> pd.DataFrame:
     Made from the nycflights13 data (CC0): the numeric columns of the complete rows that arrived
     at most 500 minutes late.
 
+    Returns
+    -------
+    DataFrame of shape (284513, 20)
+        A row for each flight.
+
+    Examples
+    --------
     >>> ef.datasets.flights().shape
     (284513, 20)
     """

@@ -27,11 +27,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             shown.add(str(message))
             print(f"{PROGRAM}: warning: {as_flags(str(message))}", file=sys.stderr)
 
+    usual, warnings.showwarning = warnings.showwarning, show_once
     try:
-        with warnings.catch_warnings():
-            warnings.showwarning = show_once
-            # Only now are the numerical libraries loaded, so that --help answers at once.
-            status = import_module(f"{__name__}.{arguments.command}_command").run(arguments)
+        # Only now are the numerical libraries loaded, so that --help answers at once.
+        status = import_module(f"{__name__}.{arguments.command}_command").run(arguments)
         sys.stdout.flush()
     except BrokenPipeError:
         # Python flushes standard output again as it exits.
@@ -43,6 +42,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail("There is not enough memory. Use fewer rows, terms, levels or trees.")
     except (EnsembleFormulaError, OSError) as error:
         return _fail(str(error))
+    finally:
+        warnings.showwarning = usual
     return status or 0
 
 

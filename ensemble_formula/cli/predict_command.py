@@ -58,14 +58,14 @@ def run(arguments: Namespace) -> None:
 
 
 def _options(fit: Fit, arguments: Namespace) -> dict[str, Any]:
-    if arguments.prob and fit.classes is None:
+    if arguments.prob and "prob" not in fit.kind.prediction_types:
         raise EnsembleFormulaError(f"--prob is for classes, but {fit.response.label} is a number.")
     if arguments.level is not None and arguments.interval is None:
         raise EnsembleFormulaError("--level is an interval's coverage. Add --interval.")
     if "newdata" in dict(arguments.set):
         raise EnsembleFormulaError("newdata is the DATA file, and cannot be given with --set.")
     # R's glm predicts log odds unless told otherwise, which nobody expects to find in a file.
-    usual = "response" if fit.classes is None or arguments.interval else "class"
+    usual = "response" if arguments.interval else fit.kind.prediction_types[0]
     flags = {
         "type": arguments.type or usual,
         "interval": arguments.interval,

@@ -4,15 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..arrays import Floats
-from .values.vectors import Array, missing_rows
-
-if TYPE_CHECKING:
-    from .design import Frame
+from .design import Frame
+from .values.vectors import Array, missing_cells, missing_rows
 
 
 def typical(values: Array, weights: Floats | None = None) -> Floats:
@@ -55,6 +52,5 @@ def impute(frame: Frame, fillings: Sequence[Floats] | Mapping[int, Floats]) -> F
     """The frame with the gaps filled in every variable, or in those at the given positions."""
     values = list(frame.values)
     for i, filling in fillings.items() if isinstance(fillings, Mapping) else enumerate(fillings):
-        gaps = np.isnan(values[i]) if values[i].dtype.kind == "f" else values[i] < 0
-        values[i] = np.where(gaps, filling.astype(values[i].dtype), values[i])
+        values[i] = np.where(missing_cells(values[i]), filling.astype(values[i].dtype), values[i])
     return replace(frame, values=tuple(values))

@@ -25,9 +25,9 @@ from .language.formula import Formula
 from .language.parser import parse_expression
 from .language.syntax import Call, Name, Node, children, data_names, deparse
 from .values.contrasts import chosen_contrast
-from .values.iso_dates import as_dates
 from .values.table_reader import Column, TableReader, as_table, describe
-from .values.vectors import Memory, Vector, as_factor, drop_unused, listing
+from .values.times import as_dates
+from .values.vectors import Memory, Vector, as_factor, drop_unused, listing, missing_cells
 from .variables import Term, Variable
 
 _TAKE_TEXT = {*FACTOR_FUNCTIONS, "as.character", "as.Date"} - {"cut"}
@@ -129,6 +129,25 @@ def model_matrix(
 ) -> pd.DataFrame:
     """R's `model.matrix`: the columns that `lm` would fit, for the complete rows of `data`.
 
+    Parameters
+    ----------
+    formula : str
+        An R formula, with or without a left side.
+    data : table
+        A pandas, Polars or Arrow table, or a dict of columns.
+    contrasts : str or mapping, optional
+        The coding of every factor, such as "sum", or for each factor's name a coding or a matrix
+        with a row for each level. As in R, the default is "treatment", or "poly" if ordered.
+    functions : mapping of str to callable, optional
+        Your own functions that the formula calls.
+
+    Returns
+    -------
+    DataFrame of shape (complete rows, coefficients)
+        On the table's index, with R's names for the columns.
+
+    Examples
+    --------
     >>> model_matrix("~ x * g", {"x": [1, 2, 3], "g": ["a", "b", "b"]})
        (Intercept)    x   gb  x:gb
     0          1.0  1.0  0.0   0.0
@@ -263,16 +282,8 @@ def _variable(node: Node, label: str, vector: Vector) -> Variable:
     source = deparse(node, "exact") if column is None else None
     if not vector.coded:
         return Variable(label, column, source, suffixes=vector.suffixes)
-    return Variable(
-        label,
-        column,
-        source,
-        vector.labels,
-        vector.level_values,
-        vector.ordered,
-        (),
-        vector.contrast,
-    )
+    levels = vector.labels, vector.level_values
+    return Variable(label, column, source, *levels, vector.ordered, contrast=vector.contrast)
 
 
 def _columns(variables: Sequence[Variable], reader: TableReader) -> dict[str, Column]:
@@ -282,13 +293,26 @@ def _columns(variables: Sequence[Variable], reader: TableReader) -> dict[str, Co
         if variable.column is None:
             for name in data_names(parse_expression(variable.source or variable.label)):
                 if name in reader.positions:
-                    columns[name] = describe(reader.read(name))
+                    columns[name] = _column(name, reader)
         elif variable.column not in columns:
-            column = describe(reader.read(variable.column))
+            column = _column(variable.column, reader)
             # Only expressions such as as.numeric(g) need the categories that no row had.
             unused = column.levels is not None and column.levels != variable.levels
             columns[variable.column] = replace(column, levels=variable.levels) if unused else column
     return columns
+
+
+def _column(name: str, reader: TableReader) -> Column:
+    vector = reader.read(name)
+    column = describe(vector)
+    # The first row nearly always settles it.
+    if column.levels is None and missing_cells(vector.data[0]) and vector.missing().all():
+        return replace(column, empty=True)
+    notes = reader.table.attrs.get("percent")
+    if isinstance(notes, Mapping) and name in notes and vector.kind == "number":
+        low, high = notes[name]
+        return replace(column, percent=not ((vector.data < low) | (vector.data > high)).any())
+    return column
 
 
 def _with_own_contrasts(

@@ -26,5 +26,5 @@ def known_columns(fit: Fit, *, response: bool = False) -> dict[str, Column]:
 
 def _variables(fit: Fit) -> Iterator[Variable]:
     yield from (fit.response, *fit.design.variables)
-    for member in getattr(fit, "members", {}).values():
+    for member in fit.members.values():
         yield from _variables(member)

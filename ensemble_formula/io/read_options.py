@@ -14,12 +14,14 @@ from numpy.typing import NDArray
 
 from ..checks import check_choice, check_count, check_flag
 from ..errors import EnsembleFormulaError, warn
-from .cells.labels import ValueLabels
+from .value_labels import ValueLabels
 
 # An Arrow array, chunked or not.
 Cells: TypeAlias = Any
 
 CLASSES = ("numeric", "character", "factor", "logical", "date")
+# The kinds of compression that Arrow reads and writes, by extension.
+ARROW_CODECS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd"}
 _CELLS_PER_BLOCK = 1_000_000
 
 
@@ -80,6 +82,10 @@ class Reading:
             value = value[-1]
         word = shlex.quote(str(value))
         return f"--{flag}={word}" if word.startswith("-") else f"--{flag} {word}"
+
+    def as_missing(self, word: str) -> str:
+        """The option that makes a gap of this word too."""
+        return self.option("na_strings", [*self.na_strings, word])
 
     def error(self, message: str, row: int | None = None) -> EnsembleFormulaError:
         where = self.label if row is None else f"{self.label}, row {row}"

@@ -60,17 +60,48 @@ def read_table(
 ) -> pd.DataFrame:
     """Read CSV or TSV (also compressed), Excel, Parquet, Feather, or R, SPSS, Stata or SAS data.
 
-    `path` may also be an open file, or "-" for standard input. The separator, the decimal mark,
-    titles above the names and R's row names are recognised. What could be read in two ways, such
-    as a word among numbers, is an error that names the cell and the option that settles it.
+    The separator, the decimal mark, titles above the names and R's row names are recognised.
+    What could be read in two ways, such as a word among numbers, is an error that names the cell
+    and the option that settles it.
 
-    `columns` reads only those. `like` takes a fitted model, and reads its columns as it knows them.
-    `col_classes` maps names to "numeric", "character", "factor", "logical" or "date". `na_strings`
-    mean missing, as an empty cell does. `sep`, `dec`, `skip`, `header` and `nrows` are as in R's
-    `read.table`, and `date_format` as in `strptime`, or "excel" for Excel's count of days.
-    `sheet` names a worksheet, or a data frame in an .RData file. `format` stands in for the
-    file's extension.
+    Parameters
+    ----------
+    path : str, path or open file
+        The table's file, or "-" for standard input.
+    columns : sequence of str, optional
+        Read only these columns.
+    like : Fit, optional
+        A fitted model, whose columns are read as it knows them.
+    col_classes : mapping of str to str, optional
+        For a column's name, "numeric", "character", "factor", "logical" or "date".
+    na_strings : str or sequence of str, default "NA"
+        Text that means missing, as an empty cell does.
+    sep : str, optional
+        The character between fields.
+    dec : {".", ","}, optional
+        The decimal mark.
+    date_format : str, optional
+        As in `strptime`, or "excel" for Excel's count of days.
+    encoding : str, default "utf-8"
+        Of the file's text, such as "cp1252".
+    skip : int, optional
+        The number of lines above the column names.
+    header : bool, optional
+        Whether there are column names. Without them, the columns are V1, V2 and so on.
+    nrows : int, optional
+        Read only so many rows.
+    sheet : str or int, optional
+        A worksheet, by its name or its number from 1, or a data frame in an .RData file.
+    format : str, optional
+        Stands in for the file's extension, such as "csv.gz".
 
+    Returns
+    -------
+    DataFrame
+        Indexed by the file's row names if it has any, and otherwise from 0.
+
+    Examples
+    --------
     >>> from pathlib import Path
     >>> _ = Path("plants.csv").write_text('"";"height";"soil"\\n"1";1,5;"clay"\\n"2";NA;"sand"\\n')
     >>> ef.read_table("plants.csv")
@@ -201,6 +232,11 @@ class TableFile:
         coded = {name: at for name, at in positions.items() if at in source.contrasts}
         if coded:
             table.attrs["contrasts"] = {name: source.contrasts[at] for name, at in coded.items()}
+        shares = [each.name for each in readers.values() if "%" in each.numbers.units]
+        if shares:
+            # With its range, so that a column which is rescaled later no longer counts.
+            ranges = {name: [float(table[name].min()), float(table[name].max())] for name in shares}
+            table.attrs["percent"] = ranges
         return table
 
     def parts(self, known: Mapping[str, Column], verbatim: Sequence[str] = ()) -> Iterator[Part]:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from ..errors import EnsembleFormulaError
 from ..runtime.atomic import replacing
-from .read_options import Cells
+from .read_options import ARROW_CODECS, Cells
 
 _FORMATS = {
     "csv": "csv",
@@ -23,7 +23,6 @@ _FORMATS = {
     "json": "json",
     "parquet": "parquet",
 }
-_CODECS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd"}
 # A spreadsheet runs a cell that starts with one of these, unless it is just a number or a sign.
 _FORMULA = r"^(\s*[-+=@]|[\t\r])"
 _HARMLESS = r"^\s*[-+]([0-9.,]+([eE][-+]?[0-9]+)?|Inf)?\s*$"
@@ -32,7 +31,7 @@ _TEXT = pa.large_string()
 
 def output_format(path: Path) -> tuple[str, str | None]:
     """The format and the compression that a file's name asks for."""
-    codec = _CODECS.get(path.suffix.lower()[1:])
+    codec = ARROW_CODECS.get(path.suffix.lower()[1:])
     suffix = (path.with_suffix("") if codec else path).suffix.lower()
     if suffix[1:] not in _FORMATS:
         raise EnsembleFormulaError(

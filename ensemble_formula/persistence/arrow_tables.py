@@ -26,7 +26,7 @@ def table_bytes(table: pd.DataFrame) -> Bytes:
     return np.frombuffer(sink.getvalue(), np.uint8)
 
 
-def read_table(content: Bytes) -> pd.DataFrame:
+def table_from_bytes(content: Bytes) -> pd.DataFrame:
     table = pa.ipc.open_stream(pa.py_buffer(content)).read_all()
     table.validate(full=True)
     return table.to_pandas(use_threads=False)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ..core.fit import Fit
 from ..errors import EnsembleFormulaError
 from .archive import ArchiveReader, Damage
-from .arrow_tables import read_table
+from .arrow_tables import table_from_bytes
 from .classes import (
     CLASSES,
     RENAMED,
@@ -27,12 +27,13 @@ from .classes import (
 )
 from .encoding import ARRAY_KINDS
 from .lightgbm_text import check_text
+from .retired import RETIRED
 
 # Records that share records could describe a model far larger than its file.
 MOST_PARTS = 10**9
 
 
-class Reader:
+class Decoder:
     def __init__(
         self,
         archive: ArchiveReader,
@@ -59,6 +60,8 @@ class Reader:
 
     def _build(self, record: Any) -> Any:
         match record:
+            case {"class": str(name), "fields": dict(fields)} if name in RETIRED:
+                return RETIRED[name]({key: self._decode(each) for key, each in fields.items()})
             case {"class": str(name), "fields": dict()}:
                 cls = self._class(RENAMED.get(name, name))
                 return _instance(cls, self._findings(cls, record) | self._fields(cls, record))
@@ -66,7 +69,7 @@ class Reader:
                 return self._array(**layout)
             case {"table": {"record": int(number)} as content}:
                 self._open_once(number)
-                return read_table(self._decode(content))
+                return table_from_bytes(self._decode(content))
             case {"text": str(name)}:
                 self._open_once(name)
                 return self._archive.read(name).decode()

@@ -16,7 +16,7 @@ from ..core.fit import Fit
 from ..core.spec import Spec
 from ..errors import EnsembleFormulaError
 from .archive import ArchiveWriter
-from .arrow_tables import read_table, table_bytes
+from .arrow_tables import table_bytes, table_from_bytes
 from .classes import field_types, is_listed, marked, misfit, saved_name, version
 from .lightgbm_text import check_text
 from .privacy import WithoutRows, WithRows
@@ -24,7 +24,7 @@ from .privacy import WithoutRows, WithRows
 ARRAY_KINDS = "biufMm"
 
 
-class Writer:
+class Encoder:
     """Each record comes after those that it holds, and one that is shared is written once."""
 
     def __init__(self, fit: Fit, archive: ArchiveWriter, keep_data: bool) -> None:
@@ -135,7 +135,7 @@ class Writer:
     def _table(self, table: pd.DataFrame) -> Any:
         try:
             content = table_bytes(table)
-            read_table(content)  # Arrow writes some types that it cannot read.
+            table_from_bytes(content)  # Arrow writes some types that it cannot read.
         except (ValueError, TypeError, NotImplementedError) as error:
             raise EnsembleFormulaError(
                 f"A table in it holds what a file cannot: {error}. Save without keep_data."

@@ -17,8 +17,8 @@ from ..errors import EnsembleFormulaError
 from ..runtime.atomic import replacing
 from .archive import ArchiveReader, ArchiveWriter, Damage
 from .classes import FORMAT_VERSION, saved_name
-from .decoding import Reader
-from .encoding import Writer
+from .decoding import Decoder
+from .encoding import Encoder
 
 _LIBRARIES = ("ensemble_formula", "numpy", "pandas", "scipy", "numba", "lightgbm", "scikit-learn")
 _versions_in_files: WeakKeyDictionary[Fit, dict[str, str]] = WeakKeyDictionary()
@@ -28,9 +28,22 @@ _versions_in_files: WeakKeyDictionary[Fit, dict[str, str]] = WeakKeyDictionary()
 def save(fit: Fit, path: str | os.PathLike[str], keep_data: bool = False) -> None:
     """Write a fitted model to one file, which this and every later release can `load`.
 
-    The file holds no training rows unless `keep_data` is true, and never a column that the model
-    does not use. If writing fails, an earlier file of that name stays whole.
+    Parameters
+    ----------
+    fit : Fit
+        Any fitted model.
+    path : str or path
+        The file to write. If writing fails, an earlier file of that name stays whole.
+    keep_data : bool, default False
+        Whether the file holds the training rows, which residuals, diagnostic plots and `update`
+        need. It never holds a column that the model does not use.
 
+    Returns
+    -------
+    None
+
+    Examples
+    --------
     >>> ef.save(ef.lm("y ~ x", {"y": [2, 4, 6.3], "x": [1, 2, 3]}), "line.ef")
     >>> ef.load("line.ef").predict({"x": [4]}).round(2).tolist()
     [8.4]
@@ -40,7 +53,7 @@ def save(fit: Fit, path: str | os.PathLike[str], keep_data: bool = False) -> Non
     with replacing(path) as temporary, ZipFile(temporary, "w") as file:
         archive = ArchiveWriter(file)
         try:
-            model = Writer(fit, archive, keep_data).describe()
+            model = Encoder(fit, archive, keep_data).describe()
             archive.finish({"versions": versions(fit)} | model, FORMAT_VERSION)
         except (EnsembleFormulaError, Damage) as error:
             raise EnsembleFormulaError(f"Cannot save this model. {error}") from error
@@ -55,10 +68,23 @@ def load(
 ) -> Fit:
     """Read a model that `save` wrote. No code from the file is run.
 
-    Files hold no functions, so a model that calls your own needs them again, in `functions`.
-    `trusted` lists the classes that loading may use besides this package's and scikit-learn's,
-    such as a model of your own: each is the class itself, or its name as "module.Class".
+    Parameters
+    ----------
+    path : str or path
+        The model's file.
+    functions : mapping of str to callable, optional
+        Your own functions that the model calls, since files hold none.
+    trusted : collection of str or class, default ()
+        The classes that loading may use besides this package's and scikit-learn's, such as a
+        model of your own. Each is the class itself, or its name as "module.Class".
 
+    Returns
+    -------
+    Fit
+        The model, which predicts as it did when saved.
+
+    Examples
+    --------
     >>> own = {"double": lambda x: 2 * x}
     >>> ef.save(ef.lm("y ~ double(x)", {"y": [2, 4, 6], "x": [1, 2, 3]}, functions=own), "own.ef")
     >>> ef.load("own.ef", functions=own).coef().round(2)["double(x)"].item()
@@ -111,7 +137,7 @@ def _read(
             archive = ArchiveReader(zipped, os.fstat(file.fileno()).st_size, FORMAT_VERSION)
             model = archive.model
             _check_needs(model, functions, trusted)
-            fit = Reader(archive, functions, trusted).build(model["records"])
+            fit = Decoder(archive, functions, trusted).build(model["records"])
             _versions_in_files[fit] = {name: str(each) for name, each in model["versions"].items()}
             return fit
     except EnsembleFormulaError:

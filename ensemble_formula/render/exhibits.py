@@ -13,11 +13,29 @@ if TYPE_CHECKING:
 
 
 class Exhibit(NamedTuple):
-    """A figure, as a function that draws it, or a table, under one of the page's headings."""
+    """A figure, as a function that draws it, or a table, under one of the page's headings.
+
+    Parameters
+    ----------
+    section : str
+        The heading, such as "Diagnostics" or one of your own.
+    caption : str
+        What it shows.
+    content : callable or DataFrame
+        A function without arguments that returns a Figure, or a table.
+    first : bool, default False
+        Whether it comes before what the section says of every model.
+
+    Examples
+    --------
+    >>> Exhibit("Neighbours", "The distances", pd.DataFrame({"mean": [0.4]})).section
+    'Neighbours'
+    """
 
     section: str
     caption: str
     content: Callable[[], Figure] | pd.DataFrame
+    first: bool = False
 
 
 @dataclass(frozen=True)

@@ -129,6 +129,24 @@ def _style_text(drawn: Figure | Axes) -> None:
         text.set_parse_math(False)
 
 
+def label_panels(figure: Figure, ax: Axes | None, x: str, y: str) -> None:
+    """One pair of labels for all panels. Of the user's own figure, only `ax` is ours to label."""
+    if ax is None:
+        figure.supxlabel(x, fontsize="medium")
+        figure.supylabel(y, fontsize="medium")
+    else:
+        ax.set(xlabel=x, ylabel=y)
+
+
+def heat_map(axes: Axes, table: pd.DataFrame, colours: str, low: float, high: float | None) -> None:
+    """A square table, whose rows and columns are named alike."""
+    names = [str(name) for name in table.index]
+    axes.imshow(table.to_numpy(), cmap=colours, vmin=low, vmax=high)
+    axes.set_xticks(range(len(names)), names, rotation=45, ha="right")
+    axes.set_yticks(range(len(names)), names)
+    axes.grid(visible=False)
+
+
 def scatter(axes: Axes, x: NDArray[np.float64], y: NDArray[np.float64]) -> None:
     """Points that grow fainter and smaller as they grow many."""
     alpha = float(np.clip(15 / math.sqrt(max(len(x), 1)), 0.05, 0.7))
@@ -177,11 +195,7 @@ def actual_against_predicted(
             if with_smooth:
                 smooth(axes, values, actual, ACCENT)
             axes.set_title(name)
-        if ax is None:
-            figure.supxlabel(f"Predicted {response}", fontsize="medium")
-            figure.supylabel(f"Actual {response}", fontsize="medium")
-        else:
-            ax.set(xlabel=f"Predicted {response}", ylabel=f"Actual {response}")
+        label_panels(figure, ax, f"Predicted {response}", f"Actual {response}")
     return figure
 
 
@@ -191,13 +205,9 @@ def confusion(counts: Mapping[str, pd.DataFrame], ax: Axes | None = None) -> Fig
     with panels(len(counts), size=(side + 0.4, side), ax=ax) as (figure, all_axes):
         for axes, (name, table) in zip(all_axes, counts.items(), strict=True):
             cells = table.to_numpy()
-            axes.imshow(cells, cmap="Blues", vmin=0)
-            labels = [str(level) for level in table.index]
-            axes.set_xticks(range(len(labels)), labels, rotation=45, ha="right")
-            axes.set_yticks(range(len(labels)), labels)
+            heat_map(axes, table, "Blues", 0, None)
             for row, column in zip(*np.nonzero(cells), strict=True):
                 color = "white" if cells[row, column] > cells.max() / 2 else INK
                 axes.text(column, row, cells[row, column], ha="center", va="center", color=color)
-            axes.grid(visible=False)
             axes.set(title=name, xlabel="Predicted", ylabel="Actual")
     return figure

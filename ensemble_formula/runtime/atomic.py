@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ensemble_formula.errors import EnsembleFormulaError
+from ..errors import EnsembleFormulaError
 
 
 @contextmanager

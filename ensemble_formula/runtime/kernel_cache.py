@@ -1,4 +1,7 @@
-"""Keeps compiled code on disk to save time. Nothing depends on that succeeding."""
+"""Keeps compiled code on disk to save time. Nothing depends on that succeeding.
+
+numba has no public way to change its cache, so the private names that this needs are all here.
+"""
 
 import hashlib
 import pickle

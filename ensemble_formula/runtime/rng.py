@@ -99,6 +99,17 @@ def draw_seed() -> int:
 def set_seed(seed: int) -> None:
     """R's `set.seed`: what follows draws the numbers that R would draw.
 
+    Parameters
+    ----------
+    seed : int
+        A whole number that R's integers can hold.
+
+    Returns
+    -------
+    None
+
+    Examples
+    --------
     >>> ef.set_seed(123)
     >>> ef.runif(2).round(7)
     array([0.2875775, 0.7883051])
@@ -111,6 +122,21 @@ def set_seed(seed: int) -> None:
 def sample(n: int, size: int | None = None, replace: bool = False) -> NDArray[np.int64]:
     """R's `sample(n, size, replace)`: numbers from 1 to n. Subtract 1 to use them with `iloc`.
 
+    Parameters
+    ----------
+    n : int
+        The largest number.
+    size : int, default n
+        How many to draw.
+    replace : bool, default False
+        Whether a number may be drawn again.
+
+    Returns
+    -------
+    ndarray of int, of shape (size,)
+
+    Examples
+    --------
     >>> ef.set_seed(123)
     >>> ef.sample(10, 4)
     array([ 3, 10,  2,  8])
@@ -131,6 +157,21 @@ def sample(n: int, size: int | None = None, replace: bool = False) -> NDArray[np
 def runif(n: int, min: float = 0.0, max: float = 1.0) -> NDArray[np.float64]:
     """R's `runif`: n numbers uniform between `min` and `max`.
 
+    Parameters
+    ----------
+    n : int
+        How many to draw.
+    min : float, default 0.0
+        The lower end.
+    max : float, default 1.0
+        The upper end.
+
+    Returns
+    -------
+    ndarray of float, of shape (n,)
+
+    Examples
+    --------
     >>> ef.set_seed(1)
     >>> ef.runif(2, 0, 10).round(4)
     array([2.6551, 3.7212])

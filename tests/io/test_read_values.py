@@ -90,8 +90,34 @@ def test_percentages_show_the_decimal_mark():
         assert read(f"i;x\n1;52{mark}88%\n")["x"][0] == 0.5288
 
 
+def test_a_model_remembers_percentages(tmp_path):
+    table = read("y,x\n1,10%\n2,20%\n3,30%\n9,90%\n")
+    ef.save(ef.lm("y ~ x", table[:3]), tmp_path / "model")
+    fit = ef.load(tmp_path / "model")
+    assert fit.predict(read("x\n50%\n0\n", like=fit)).tolist() == pytest.approx([5, 0])
+    with pytest.raises(ef.EnsembleFormulaError, match="'50', but the model was fitted on percent"):
+        read("x\n50\n", like=fit)
+    shares = read("x\n0.5\n", like=fit, col_classes={"x": "numeric"})
+    assert fit.predict(shares)[0] == pytest.approx(5)
+    rescaled = ef.lm("y ~ x", table.assign(x=100 * table.x))
+    assert rescaled.predict(read("x\n50\n", like=rescaled))[0] == pytest.approx(5)
+
+
+@pytest.mark.parametrize("dtype", [object, float, "str"])
+def test_a_column_without_values_in_training_takes_any_type(dtype):
+    table = pd.DataFrame(
+        {"y": range(20), "x": range(20), "note": pd.Series([None] * 20, dtype=dtype)}
+    )
+    fit = ef.tree("y ~ x + note", table, na_action="learn")
+    expected = fit.predict({"x": [15], "note": [None]})[0]
+    with quietly():
+        for value in ("O1", True, pd.Timestamp("2024-01-31"), 3.5):
+            assert fit.predict({"x": [15], "note": [value]})[0] == expected
+        assert fit.predict(read("x,note\n15,O1\n", like=fit))[0] == expected
+
+
 def test_percentages_in_new_data():
-    fit = ef.lm("y ~ x", read("y,x\n1,10%\n2,20%\n3,30%\n"))
+    fit = ef.lm("y ~ x", read("y,x\n1,0.1\n2,0.2\n3,0.3\n"))
     with pytest.warns(ef.EnsembleFormulaWarning, match="5% is read as 0.05"):
         assert fit.predict(read("x\n50%\n", like=fit))[0] == pytest.approx(5)
     with pytest.raises(ef.EnsembleFormulaError, match="'50%', which is not a number"):

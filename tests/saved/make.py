@@ -23,6 +23,7 @@ from ensemble_formula.persistence.classes import (
     saved_class,
     version,
 )
+from ensemble_formula.persistence.retired import RETIRED
 from tests.every_model import NAMES, example_table, fit_model, members
 
 FOLDER = Path(__file__).parent
@@ -82,6 +83,8 @@ def released_fields():
     """(today's class, its fields in a release) where no upgrade lies between the two."""
     for path in sorted(FOLDER.glob("v*/fields.json")):
         for name, released in json.loads(path.read_text()).items():
+            if name in RETIRED:
+                continue
             cls = saved_class(RENAMED.get(name, name))
             if released.pop("(version)", 1) == version(cls):
                 yield cls, released

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Callable
 from itertools import product
 from typing import Any
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Floats
-from ...errors import EnsembleFormulaError, EnsembleFormulaWarning
+from ...errors import EnsembleFormulaError, warn
 from ..values.vectors import Memory, Vector, columns, count, fixed, numbers, result, switch
 from .aggregates import mean, quantiles, total
 from .operators import power
@@ -179,8 +178,7 @@ def _learn_knots(
     else:
         wanted = count(df, "df", fewest, 0, MAX_BASIS_COLUMNS)
         if wanted < fewest:
-            message = f"df = {wanted} is too small for this spline; {fewest} is used."
-            warnings.warn(message, EnsembleFormulaWarning, stacklevel=2)
+            warn(f"df = {wanted} is too small for this spline; {fewest} is used.")
         inside = present[(present >= boundary[0]) & (present <= boundary[1])]
         if not len(inside):
             raise EnsembleFormulaError("No value lies between the boundary knots.")

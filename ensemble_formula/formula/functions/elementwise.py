@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 
@@ -10,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from ...arrays import Floats
-from ...errors import EnsembleFormulaError, EnsembleFormulaWarning
+from ...errors import EnsembleFormulaError, warn
+from ..values.times import TIMES, as_time
 from ..values.vectors import (
     Array,
     Kind,
@@ -21,12 +21,13 @@ from ..values.vectors import (
     fixed,
     integers,
     match_labels,
+    missing_cells,
     numbers,
     result,
     scalar,
     switch,
 )
-from .operators import MAX_SEQUENCE, as_c_library, as_time, binary
+from .operators import MAX_SEQUENCE, as_c_library, binary
 
 MATHEMATICS: dict[str, Callable[[Array], Array]] = {
     **{name: getattr(np, name) for name in ("log", "log2", "log10", "log1p", "exp", "expm1")},
@@ -41,11 +42,8 @@ MATHEMATICS: dict[str, Callable[[Array], Array]] = {
 
 def _warn_of_new_gaps(name: str, before: Vector, after: Array) -> None:
     gaps = np.isnan(after)
-    if gaps.any():
-        lost = int((gaps & ~(before.data < 0 if before.coded else np.isnan(before.data))).sum())
-        if lost:
-            message = f"{name}() is undefined for {lost:,} of its values, which count as missing."
-            warnings.warn(message, EnsembleFormulaWarning, stacklevel=2)
+    if gaps.any() and (lost := int((gaps & ~missing_cells(before.data)).sum())):
+        warn(f"{name}() is undefined for {lost:,} of its values, which count as missing.")
 
 
 def _mathematical(name: str, x: Vector) -> Vector:
@@ -101,7 +99,7 @@ def _extreme(
     vectors = (x, *more)
     arrays = aligned(vectors, [numbers(vector) for vector in vectors])
     data = reduce(lenient if switch(na_rm, "na.rm") else strict, arrays)
-    kind = x.kind if x.kind in ("date", "timestamp") else "number"
+    kind = x.kind if x.kind in TIMES else "number"
     return result(kind, data, *vectors, whole=all(vector.whole for vector in vectors))
 
 
@@ -160,7 +158,7 @@ def _seq(
 
 
 def _is_na(x: Vector) -> Vector:
-    return result("boolean", x.data < 0 if x.coded else np.isnan(x.data), x)
+    return result("boolean", missing_cells(x.data), x)
 
 
 def _as_numeric(x: Vector) -> Vector:

@@ -9,9 +9,8 @@ import pandas as pd
 
 from ...arrays import Floats
 from ...errors import EnsembleFormulaError
-from ..values.iso_dates import iso_seconds
+from ..values.times import TIMES, as_time
 from ..values.vectors import (
-    SECONDS_PER_DAY,
     Array,
     Kind,
     Vector,
@@ -65,7 +64,6 @@ _COMPARISONS: dict[str, Callable[[Array, Array], Array]] = {
     ">": np.greater,
     ">=": np.greater_equal,
 }
-_TIMES = ("date", "timestamp")
 
 
 def unary(operator: str, operand: Vector) -> Vector:
@@ -98,7 +96,7 @@ def binary(operator: str, left: Vector, right: Vector) -> Vector:
         gaps = np.isnan(x) | np.isnan(y)
         exact = _ARITHMETIC[operator](pair[0], np.where(np.isnan(y), 1, pair[1]))
         return from_integers(exact, gaps, left.per_row or right.per_row)
-    times = [vector.kind for vector in (left, right) if vector.kind in _TIMES]
+    times = [vector.kind for vector in (left, right) if vector.kind in TIMES]
     kind: Kind = times[0] if len(times) == 1 and operator in "+-" else "number"
     whole = left.whole and right.whole and operator not in ("/", "^")
     return result(kind, _ARITHMETIC[operator](x, y), left, right, whole=whole)
@@ -120,21 +118,10 @@ def _sequence(start: float, stop: float) -> Vector:
     return Vector("number", data, per_row=False, whole=start.is_integer())
 
 
-def as_time(vector: Vector, kind: Kind) -> Vector:
-    """Dates or timestamps from the other kind, or from ISO text. Text without a zone is UTC."""
-    if vector.kind == kind:
-        return vector
-    if vector.coded:
-        seconds = iso_seconds(vector)
-    else:
-        seconds = vector.data * (1 if vector.kind == "timestamp" else SECONDS_PER_DAY)
-    return result(kind, seconds / SECONDS_PER_DAY if kind == "date" else seconds, vector)
-
-
 def _common_time(left: Vector, right: Vector) -> tuple[Vector, Vector]:
     """Beside a date or a timestamp, text is one too."""
     kinds = {left.kind, right.kind}
-    if kinds.isdisjoint(_TIMES) or not kinds.isdisjoint(("number", "boolean")):
+    if kinds.isdisjoint(TIMES) or not kinds.isdisjoint(("number", "boolean")):
         return left, right
     kind: Kind = "timestamp" if "timestamp" in kinds else "date"
     return as_time(left, kind), as_time(right, kind)
@@ -152,20 +139,16 @@ def _comparable(left: Vector, right: Vector, *, by_order: bool) -> tuple[Floats,
     factors = [vector for vector in (left, right) if vector.kind == "factor"]
     if by_order and not all(factor.ordered for factor in factors):
         raise EnsembleFormulaError("The levels of an unordered factor have no order to compare.")
-    if by_order and factors:
-        levels = factors[0].labels
-        sides = [_as_labelled(left, right), _as_labelled(right, left)]
-        if strangers := sorted({*sides[0].labels, *sides[1].labels}.difference(levels)):
-            raise EnsembleFormulaError(f"{listing(strangers)} is not among {listing(levels)}.")
-        codes = [match_labels(side.data, side.labels, levels) for side in sides]
-    elif by_order and not (left.coded and right.coded):
+    if by_order and not (factors or (left.coded and right.coded)):
         raise EnsembleFormulaError(
             "Text cannot be ordered against numbers. Convert it with as.numeric()."
         )
-    else:
-        sides = [_as_labelled(left, right), _as_labelled(right, left)]
-        labels = sorted({*sides[0].labels, *sides[1].labels}, key=english_order)
-        codes = [match_labels(side.data, side.labels, labels) for side in sides]
+    sides = _as_labelled(left, right), _as_labelled(right, left)
+    labels = {*sides[0].labels, *sides[1].labels}
+    levels = factors[0].labels if by_order and factors else sorted(labels, key=english_order)
+    if strangers := sorted(labels.difference(levels)):
+        raise EnsembleFormulaError(f"{listing(strangers)} is not among {listing(levels)}.")
+    codes = [match_labels(side.data, side.labels, levels) for side in sides]
     return np.where(codes[0] < 0, np.nan, codes[0]), np.where(codes[1] < 0, np.nan, codes[1])
 
 

@@ -11,9 +11,9 @@ import pandas as pd
 from pandas.api.types import infer_dtype, is_scalar
 
 from ...errors import EnsembleFormulaError, did_you_mean
-from .iso_dates import as_dates
+from .times import TIMES, as_dates, as_time, read_times
 from .vectors import (
-    SECONDS_PER_DAY,
+    LARGE,
     Array,
     Level,
     Unseen,
@@ -47,6 +47,8 @@ class Column:
     levels: tuple[str, ...] | None = None
     ordered: bool = False
     whole: bool = False
+    percent: bool = False  # a file had it as 5%, which was read as 0.05
+    empty: bool = False  # no row had a value
 
 
 _PLAIN_COLUMNS = {
@@ -100,7 +102,7 @@ def _convert(data: Any) -> pd.DataFrame:
 
 def exact_list(values: Any) -> Any:
     """Keep pandas from making floats of a list of large ids that has a gap."""
-    if isinstance(values, list | tuple) and any(type(v) is int and abs(v) >= 2**53 for v in values):
+    if isinstance(values, list | tuple) and any(type(v) is int and abs(v) >= LARGE for v in values):
         return np.array(values, dtype=object)
     return values
 
@@ -169,9 +171,9 @@ def read_array(values: Any, name: str) -> Vector:
     if isinstance(dtype, pd.ArrowDtype) and str(dtype).startswith("dictionary"):
         return read_array(values.__arrow_array__().to_pandas().array, name)
     if isinstance(dtype, pd.PeriodDtype):
-        return _read_times(values.to_timestamp())
+        return read_times(pd.DatetimeIndex(values.to_timestamp()))
     if kind == "M":
-        return _read_times(values)
+        return read_times(pd.DatetimeIndex(values))
     if kind == "m":
         return Vector("number", np.asarray(pd.to_timedelta(values).total_seconds(), np.float64))
     return _read_objects(np.asarray(values, dtype=object), name)
@@ -202,17 +204,6 @@ def _read_text(values: Any) -> Vector:
     return Vector("text", codes, True, labels, labels)
 
 
-def _read_times(values: Any) -> Vector:
-    """pandas has no date type, so times without a zone that all fall on midnight are dates."""
-    times = pd.DatetimeIndex(values)
-    zoned = times.tz is not None
-    moments = (times.tz_convert(None) if zoned else times).to_numpy()
-    seconds = (moments - np.datetime64(0, "s")) / np.timedelta64(1, "s")
-    if zoned or (seconds % SECONDS_PER_DAY > 0).any():
-        return Vector("timestamp", seconds)
-    return Vector("date", seconds / SECONDS_PER_DAY)
-
-
 def _read_objects(values: Array, name: str) -> Vector:
     if infer_dtype(values, skipna=True) == "string":
         return _read_text(values)
@@ -234,7 +225,7 @@ def _read_objects(values: Array, name: str) -> Vector:
             raise EnsembleFormulaError(
                 f"In column {name!r} only some times have a time zone. Give one to all or to none."
             )
-        return _read_times(pd.to_datetime(values, utc=zoned.pop()))
+        return read_times(pd.to_datetime(values, utc=zoned.pop()))
     if found == "time":
         clock = [value.replace(tzinfo=None).isoformat() for value in values[present]]
         data = np.full(len(values), np.nan)
@@ -289,13 +280,10 @@ def _as_kind(vector: Vector, column: Column, name: str) -> Vector:
         if vector.whole == column.whole:
             return vector
         return Vector(have, vector.data, whole=column.whole)
-    if vector.coded and want in ("date", "timestamp") and (dates := as_dates(vector)):
-        return _as_kind(dates, column, name)
-    if {have, want} == {"date", "timestamp"}:
-        days = want == "date"
-        return Vector(
-            want, vector.data / SECONDS_PER_DAY if days else vector.data * SECONDS_PER_DAY
-        )
+    if vector.coded and want in TIMES and (dates := as_dates(vector)):
+        return as_time(dates, want)
+    if have in TIMES and want in TIMES:
+        return as_time(vector, want)
     if have == "factor" and describe(vector).kind == want:
         if want == "text":
             return Vector("text", vector.data, True, vector.labels, vector.labels)
@@ -304,11 +292,12 @@ def _as_kind(vector: Vector, column: Column, name: str) -> Vector:
             exact = np.array([*vector.level_values, 0], dtype=object)[vector.data]
             return from_integers(exact, vector.missing())
         return Vector(want, data, whole=column.whole)
-    if vector.missing().all():  # a column of nothing but gaps has no type of its own
+    # A column of nothing but gaps has no type of its own, here or in training.
+    if column.empty or vector.missing().all():
         return Vector(want, np.full(len(vector.data), -1 if want == "text" else np.nan))
     example = f" ({listing(vector.labels, 3)})" if vector.coded else ""
     remedy = "Convert it to the type that it had."
-    if vector.coded and want in ("date", "timestamp"):
+    if vector.coded and want in TIMES:
         remedy = "Write every date as '2024-03-31', or convert the column with pd.to_datetime."
     raise EnsembleFormulaError(
         f"Column {name!r} held {_DESCRIPTIONS[want]} when the model was fitted, but here it "
@@ -335,7 +324,8 @@ class TableReader:
             raise self.absent(name)
         if name in self.repeated:
             raise EnsembleFormulaError(f"Several columns are named {name!r}. Rename or drop one.")
-        # A Series for each column would cost ten times as much as all else on small tables.
+        # The package's one private name of pandas. The public way makes a Series for each column,
+        # which costs ten times as much as all else on small tables.
         return self.table._get_column_array(position)
 
     def read(self, name: str) -> Vector:

@@ -23,6 +23,8 @@ Kind: TypeAlias = Literal["number", "boolean", "date", "timestamp", "text", "fac
 Memory: TypeAlias = dict[str, Any]
 
 SECONDS_PER_DAY = 86_400
+# From here up, floats no longer hold every integer.
+LARGE = 2**53
 # In new data, the code of a level that training lacked. No model is ever handed one.
 UNSEEN = -2
 _SYMBOL_ORDER = "\t\n\v\f\r _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"
@@ -66,9 +68,10 @@ class Vector:
         return replace(self, data=self.data[rows], exact=exact)
 
 
-def has_large_values(data: Floats) -> bool:
+def has_large_values(data: Array) -> bool:
     """Whether any lies where floats no longer hold every integer."""
-    return bool(np.fmax.reduce(np.abs(data), initial=0) >= 2**53)
+    least, most = np.fmin.reduce(data, initial=0), np.fmax.reduce(data, initial=0)
+    return max(-float(least), float(most)) >= LARGE
 
 
 def integers(vector: Vector) -> Array | None:
@@ -89,9 +92,14 @@ def from_integers(exact: Array, gaps: NDArray[np.bool_], per_row: bool = True) -
     return Vector("number", data, per_row, whole=True, exact=kept)
 
 
+def missing_cells(data: Array) -> NDArray[np.bool_]:
+    """Where an array of floats or codes lacks a value."""
+    return np.isnan(data) if data.dtype.kind == "f" else data < 0
+
+
 def missing_rows(data: Array) -> NDArray[np.bool_]:
     """Which rows of an array of floats or codes lack a value."""
-    absent: NDArray[np.bool_] = np.isnan(data) if data.dtype.kind == "f" else data < 0
+    absent = missing_cells(data)
     return absent if absent.ndim == 1 else np.asarray(absent.any(axis=1))
 
 
@@ -190,7 +198,7 @@ def _level_values(vector: Vector, distinct: Floats) -> list[Level]:
         ]
     if not vector.whole:
         return list(distinct.tolist())
-    if (np.isfinite(distinct) & (np.abs(distinct) >= 2**53)).any():
+    if has_large_values(distinct[np.isfinite(distinct)]):
         raise EnsembleFormulaError(
             "Whole numbers from 2^53 up cannot be told apart once they are floats. Keep the "
             "column as integers (Int64, if it has gaps) or as text."

@@ -13,13 +13,13 @@ from ...formula import Column
 from ...formula.values.arrow_columns import since_midnight
 from ...formula.values.vectors import english_order
 from ..read_options import Cells, DecimalMark, Reading, excerpt, without
+from ..value_labels import ValueLabels
 from .date_reader import DateReader
 from .dates import CLOCK_LIKE
-from .labels import ValueLabels
 from .number_reader import NumberReader
 from .numbers import NUMBER_LIKE, are_padded_codes, exceed_doubles, matches
 from .text import merge_lookalikes, spelled_as, tidy_words
-from .words import Reader, Words, is_text
+from .words import CellReader, Words, is_text
 
 _TEXT_CLASSES = ("character", "factor")
 _HELD = {"date": "dates", "numeric": "numbers", "time": "times"}
@@ -31,7 +31,7 @@ _ERROR_CELL = r"#(?:DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!)"
 _MOST_STRAY_WORDS = 20
 
 
-class ColumnReader(Reader):
+class ColumnReader(CellReader):
     """Reads one column, block after block: as `col_classes` says, as `known`, or as it looks."""
 
     def __init__(
@@ -93,10 +93,9 @@ class ColumnReader(Reader):
             return labels.factor(codes)
         if named and not is_text(codes.type):
             label = labels.of_code[max(named)]
-            missing = self.reading.option("na_strings", [*self.reading.na_strings, label])
-            self.reading.warn(
-                f"column {self.name!r} is read as numbers, though {max(named):g} is labelled "
-                f"{excerpt(label)}. If that means missing, pass {missing}; otherwise "
+            self._warn(
+                f"is read as numbers, though {max(named):g} is labelled {excerpt(label)}. If that "
+                f"means missing, pass {self.reading.as_missing(label)}; otherwise "
                 f"{self._class_option('factor')} or {self._class_option('numeric')}."
             )
         return codes
@@ -142,11 +141,10 @@ class ColumnReader(Reader):
             return words.values
         new = pc.invert(pc.is_in(words.values, pa.array(self.levels, pa.large_string())))
         if found := words.first(pc.and_(new, matches(words.values, _ERROR_CELL))):
-            missing = self.reading.option("na_strings", [*self.reading.na_strings, found[0]])
             self._refuse(
                 *found,
                 f"where a spreadsheet's formula failed. Correct it or, if it means missing, pass "
-                f"{missing}.",
+                f"{self.reading.as_missing(found[0])}.",
             )
         return without(words.values, {"#N/A"}.difference(self.levels))
 
@@ -180,8 +178,7 @@ class ColumnReader(Reader):
     def _truths(self, words: Words) -> Cells:
         valid = matches(words.values, "(?i:true|false)|T|F")
         truths = pc.if_else(valid, matches(words.values, "(?i:true)|T"), None)
-        if found := words.first_lost(truths):
-            self._refuse_stray(*found, "TRUE or FALSE")
+        self._refuse_strays(words, truths, "TRUE or FALSE")
         return truths
 
 

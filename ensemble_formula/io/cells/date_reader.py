@@ -1,5 +1,7 @@
 """Reads a column of dates in the one format that fits them all."""
 
+from functools import partial
+
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,10 +10,10 @@ from ...formula import Column
 from ..read_options import Cells, Reading, excerpt
 from .dates import DATE_LIKE, EXCEL, RARER, parse_dates, possible_formats
 from .numbers import matches
-from .words import Reader, Words
+from .words import CellReader, Words
 
 
-class DateReader(Reader):
+class DateReader(CellReader):
     def __init__(self, name: str, reading: Reading, known: Column | None) -> None:
         super().__init__(name, reading, known)
         # Narrowed as blocks go by, so that all are read alike.
@@ -29,10 +31,8 @@ class DateReader(Reader):
             return pa.nulls(len(words.values), pa.timestamp("us"))
         best = self._best_readings(words, self.date_formats or _formats_of(words))
         dates = next(iter(best.values()), pa.nulls(len(words.values)))
-        if found := words.first_lost(dates):
-            self._refuse_stray(
-                *found, "a date in a known format", self._date_remedy(words, found[0])
-            )
+        remedy = partial(self._date_remedy, words)
+        self._refuse_strays(words, dates, "a date in a known format", remedy)
         for other in list(best.values())[1:]:
             if found := words.first(pc.not_equal(dates, other)):
                 options = " or ".join(self.reading.option("date_format", each) for each in best)
@@ -64,7 +64,7 @@ class DateReader(Reader):
             return (
                 f"Give its format, with the codes of strptime, in {option('date_format', '...')}."
             )
-        missing = option("na_strings", [*self.reading.na_strings, word])
+        missing = self.reading.as_missing(word)
         return f"Write all the dates alike or, if it means missing, pass {missing}."
 
     def _warn_of_century(self, words: Words, dates: Cells) -> None:
@@ -74,8 +74,8 @@ class DateReader(Reader):
             return
         self.century_is_told = True
         word = words.values[pc.index(dates, latest).as_py()].as_py()
-        self.reading.warn(
-            f"column {self.name!r} has years of two digits. As in R, 69 to 99 are 1969 to 1999, "
+        self._warn(
+            "has years of two digits. As in R, 69 to 99 are 1969 to 1999, "
             f"and 00 to 68 are 2000 to 2068, so {excerpt(word)} is {latest.as_py():%d %B %Y}. For "
             "another century, write the years in full."
         )

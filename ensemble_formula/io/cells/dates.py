@@ -1,7 +1,6 @@
 """Dates as files spell them. pandas proposes the formats and does the conversion."""
 
 import re
-import warnings
 
 import pandas as pd
 import pyarrow as pa
@@ -40,6 +39,7 @@ CLOCK_LIKE = (
     r"|(?:0?[1-9]|1[0-2])(?::[0-5][0-9]){1,2} ?(?i:[ap]\.?m\.?)"
 )
 _CLOCK_PARTS = r"(?i)(-?)([0-9]+):([0-9]+):?([0-9.]*) ?([ap]?)"
+_DAY_AND_MONTH = re.compile(r"^([0-9]{4}[-/.])?[0-9]{1,2}([-/.])[0-9]{1,2}")
 _SHORT_YEAR = re.compile(r"(?<=[-/., a-zA-Z])[0-9]{2}(?=$|(?:T|,? +)[0-9]{1,2}:)")
 
 
@@ -52,11 +52,12 @@ def possible_formats(example: str) -> list[str]:
     has_century = re.search("[0-9]{4}", example.partition(":")[0])
     if not has_century:
         example = _SHORT_YEAR.sub("2000", example, count=1)
-    with warnings.catch_warnings(action="ignore"):
-        guesses = [
-            guess_datetime_format(example, dayfirst=each) for each in (not year_first, False)
-        ]
-    formats = [each for each in guesses if each is not None]
+    # pandas warns where the day comes first, so it is shown a date with the month first.
+    month_first, in_figures = _DAY_AND_MONTH.subn(r"\g<1>12\g<2>25", example)
+    formats = [guess] if (guess := guess_datetime_format(month_first)) else []
+    if guess and in_figures:
+        formats = [re.sub("%m(.)%d", r"%d\1%m", guess)] * (not year_first) + formats
+        formats = [each for each in formats if parse_dates(pa.array([example]), each)[0].is_valid]
     if re.fullmatch("[0-9]+[a-zA-Z]{3}[0-9]{4}", example):  # as SAS and Stata write dates
         formats = ["%d%b%Y"]
     # "May" is both the short and the long name of its month.

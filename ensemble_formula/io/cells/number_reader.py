@@ -5,7 +5,7 @@ import pyarrow.compute as pc
 
 from ...formula import Column
 from ..read_options import Cells, DecimalMark, Reading
-from .dates import CLOCK_LIKE, look_like_day_counts, parse_clock
+from .dates import CLOCK_LIKE, EXCEL, look_like_day_counts, parse_clock
 from .numbers import (
     AMBIGUOUS,
     are_padded_codes,
@@ -17,12 +17,12 @@ from .numbers import (
     units_of,
     without_units,
 )
-from .words import Reader, Words, is_text
+from .words import CellReader, Words, is_text
 
 _ROUNDED_BY_EXCEL = r"[1-9][.,][0-9]{1,5}E\+[12][0-9]"
 
 
-class NumberReader(Reader):
+class NumberReader(CellReader):
     def __init__(
         self, name: str, reading: Reading, known: Column | None, decimal: DecimalMark
     ) -> None:
@@ -31,14 +31,20 @@ class NumberReader(Reader):
         self.whole = bool(known and known.whole)
         # Those met so far, so that all blocks are read alike. "" is a bare number.
         self.units: set[str] = set()
+        self.was_percent = bool(known and known.percent and not self.declared)
 
     def plain(self, cells: Cells) -> Cells | None:
         """The quick way, if every cell is a number as a program writes it."""
-        numbers = None if "%" in self.units else plain_numbers(cells, self.decimal)
+        in_percent = self.was_percent or "%" in self.units
+        numbers = None if in_percent else plain_numbers(cells, self.decimal)
         if numbers is None or (not self.expected and are_padded_codes(cells)):
             return None
         if not self.expected and look_like_day_counts(self.name, numbers):
-            self._warn_of_day_counts()
+            self._warn(
+                "is read as numbers, but may be dates as Excel counts them. If so, pass "
+                f"{self._class_option('date')} and {self.reading.option('date_format', EXCEL)}; "
+                f"if not, {self._class_option('numeric')}."
+            )
         if self.expected and not self.units and pc.any(pc.not_equal(numbers, 0)).as_py():
             self.units.add("")
         return self.keeping_ids(cells, numbers)
@@ -62,8 +68,7 @@ class NumberReader(Reader):
                 )
         units = self.declared is not None or self._has_one_unit(words)
         spelled = standard_spelling(words.values, decimal, units=units)
-        if found := words.first_lost(spelled):
-            self._refuse_stray(*found, "a number", self._number_remedy(found[0]))
+        self._refuse_strays(words, spelled, "a number", self._number_remedy)
         return self.keeping_ids(spelled, plain_numbers(spelled, DecimalMark()))
 
     def _has_one_unit(self, words: Words) -> bool:
@@ -71,6 +76,12 @@ class NumberReader(Reader):
         spelled = standard_spelling(words.values, self.decimal, units=True)
         counted = pc.and_not(spelled.is_valid(), matches(words.values, "0*[.,]?0*"))
         units = units_of(words.values)
+        if self.was_percent and (found := words.first(pc.and_(counted, pc.not_equal(units, "%")))):
+            self._refuse(
+                *found,
+                "but the model was fitted on percentages, with 5% read as 0.05. Add the percent "
+                f"signs or, if 0.05 here means 5%, pass {self._class_option('numeric')}.",
+            )
         self.units.update(units.filter(counted).unique().to_pylist())
         signs = self.units - {""}
         if len(signs) > 1 or self.units == {"", "%"}:
@@ -82,14 +93,14 @@ class NumberReader(Reader):
                 "in another unit than other cells. Write them all alike or, to read $5 as 5 and "
                 f"5% as 0.05, pass {self._class_option('numeric')}.",
             )
-        if signs == {"%"} and self.expected:
+        if signs == {"%"} and self.expected and not self.was_percent:
             if self.whole:
                 return False
-            self.reading.warn(
-                f"column {self.name!r} is in percent, and 5% is read as 0.05. If the model was "
+            self._warn(
+                "is in percent, and 5% is read as 0.05. If the model was "
                 f"fitted on 5, remove the signs; if not, pass {self._class_option('numeric')}."
             )
-        return bool(signs)
+        return bool(signs) or self.was_percent
 
     def _number_remedy(self, word: str) -> str | None:
         def reads(mark: str, units: bool) -> bool:
@@ -109,9 +120,9 @@ class NumberReader(Reader):
         if not (pa.types.is_floating(numbers.type) and exceed_doubles(numbers)):
             return numbers
         if not self.expected and pc.all(matches(words, _ROUNDED_BY_EXCEL)).as_py():
-            self.reading.warn(
-                f"column {self.name!r} has long numbers as Excel rounds them. If they are ids, "
-                "some may have merged: export them again from cells formatted as text. If not, "
+            self._warn(
+                "has long numbers as Excel rounds them. If they are ids, some may have merged: "
+                "export them again from cells formatted as text. If not, "
                 f"pass {self._class_option('numeric')}."
             )
         ids = long_ids(pc.if_else(pc.is_nan(numbers), None, words))
@@ -123,8 +134,7 @@ class NumberReader(Reader):
 
     def seconds(self, words: Words) -> Cells:
         seconds = parse_clock(words.values)
-        if found := words.first_lost(seconds):
-            self._refuse_stray(*found, "a time")
+        self._refuse_strays(words, seconds, "a time")
         if self.expected:
             return seconds
         return pc.round(pc.multiply(seconds, 1e6)).cast(pa.int64()).cast(pa.duration("us"))

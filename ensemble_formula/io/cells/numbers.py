@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...formula.values.vectors import has_large_values
 from ..read_options import Cells, DecimalMark
 
 # A thousand and more under one convention, and a little more than one under the other.
@@ -22,7 +22,6 @@ NUMBER_LIKE = (
     "|[-+]?Inf"
 )
 _PROBE = 50
-_EXACT_IN_DOUBLES = 2**53
 _UNIT_MARKS = re.compile(r"[%$\u00a2-\u00a5\u20a0-\u20c0()]")
 
 
@@ -62,13 +61,9 @@ def plain_numbers(cells: Cells, decimal: DecimalMark) -> Cells | None:
 
 def exceed_doubles(numbers: Cells) -> bool:
     """Whether some are so large that doubles would not tell neighbouring whole numbers apart."""
-    for chunk in getattr(numbers, "chunks", [numbers]):
-        # NumPy finds the extremes several times faster than Arrow.
-        values = chunk.to_numpy(zero_copy_only=False)
-        ends = (np.fmin.reduce(values, initial=0), np.fmax.reduce(values, initial=0))
-        if any(abs(float(end)) >= _EXACT_IN_DOUBLES for end in ends):
-            return True
-    return False
+    # NumPy finds the extremes several times faster than Arrow.
+    chunks = getattr(numbers, "chunks", [numbers])
+    return any(has_large_values(chunk.to_numpy(zero_copy_only=False)) for chunk in chunks)
 
 
 def long_ids(words: Cells) -> Cells | None:

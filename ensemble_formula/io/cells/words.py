@@ -1,5 +1,6 @@
 """A column's distinct cells, and the messages that name one of them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NoReturn
 
@@ -10,7 +11,6 @@ from numpy.typing import NDArray
 
 from ...formula import Column
 from ..read_options import Cells, Reading, excerpt
-from .dates import EXCEL
 from .text import tidy_text
 
 _CLASS_OF_KIND = {
@@ -44,25 +44,37 @@ class Words:
         return self.first(pc.and_(self.values.is_valid(), converted.is_null()))
 
 
-class Reader:
+class CellReader:
     """What is known of a column before it is read. It is read block after block."""
 
     def __init__(self, name: str, reading: Reading, known: Column | None) -> None:
         self.name, self.reading = name, reading
         self.declared = reading.col_classes.get(tidy_text(name))
-        self.expected = self.declared or (known and _CLASS_OF_KIND[known.kind])
+        self.expected = self.declared or (
+            _CLASS_OF_KIND[known.kind] if known and not known.empty else None
+        )
 
-    def _refuse_stray(
-        self, word: str, row: int, wanted: str, remedy: str | None = None
-    ) -> NoReturn:
-        option = self.reading.option
+    def _refuse_strays(
+        self,
+        words: Words,
+        converted: Cells,
+        wanted: str,
+        remedy_for: Callable[[str], str | None] = lambda _: None,
+    ) -> None:
+        """Name the first word that was lost in converting, if any was."""
+        if not (found := words.first_lost(converted)):
+            return
+        word, row = found
         why = "as it was when the model was fitted"
         if self.declared or not self.expected:
             why = "as it should be" if self.declared else "though the column looks like that"
-        missing = option("na_strings", [*self.reading.na_strings, word[:200]])
-        remedy = remedy or f"Correct or delete it or, if it means missing, pass {missing}."
+        missing = self.reading.as_missing(word[:200])
+        remedy = (
+            remedy_for(word) or f"Correct or delete it or, if it means missing, pass {missing}."
+        )
         if not self.expected and row <= _MOST_ROWS_ABOVE and word[0].isalpha():
-            remedy += f" If that row has the column names, pass {option('skip', int(row) - 1)}."
+            skip = self.reading.option("skip", int(row) - 1)
+            remedy += f" If that row has the column names, pass {skip}."
         if not self.expected:
             remedy += f" For categories, pass {self._class_option('factor')}."
         self._refuse(word, row, f"which is not {wanted}, {why}. {remedy}")
@@ -70,12 +82,8 @@ class Reader:
     def _refuse(self, word: str, row: int, rest: str) -> NoReturn:
         raise self.reading.error(f"column {self.name!r} has {excerpt(word)}, {rest}", row)
 
-    def _warn_of_day_counts(self) -> None:
-        self.reading.warn(
-            f"column {self.name!r} is read as numbers, but may be dates as Excel counts them. If "
-            f"so, pass {self._class_option('date')} and {self.reading.option('date_format', EXCEL)}"
-            f"; if not, {self._class_option('numeric')}."
-        )
+    def _warn(self, rest: str) -> None:
+        self.reading.warn(f"column {self.name!r} {rest}")
 
     def _class_option(self, kind: str) -> str:
         return self.reading.option("col_classes", {self.name: kind})
@@ -86,11 +94,8 @@ class Reader:
         choices = [each for each in ("character", otherwise) if each]
         options = " or ".join(self._class_option(c) for c in choices)
         if missing is not None:
-            gaps = self.reading.option("na_strings", [*self.reading.na_strings, missing])
-            options += f" or, if that means missing, {gaps}"
-        self.reading.warn(
-            f"column {self.name!r} {reason}, so it is read as text. To settle it, pass {options}."
-        )
+            options += f" or, if that means missing, {self.reading.as_missing(missing)}"
+        self._warn(f"{reason}, so it is read as text. To settle it, pass {options}.")
 
 
 def is_text(kind: pa.DataType) -> bool:

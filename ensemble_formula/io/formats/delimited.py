@@ -18,11 +18,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from ..read_options import Block, Reading, Source, excerpt
+from ..read_options import ARROW_CODECS, Block, Reading, Source, excerpt
 from .grid import Layout, Record, decimal_mark, find_layout, record_blocks, take_head, text_block
 
 _SEPARATORS = ",;\t| "
-_ARROW_CODECS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd"}
 _USUAL_ENCODINGS = {
     "utf-8": "most files",
     "cp1252": "Excel's CSV on Windows",
@@ -75,7 +74,7 @@ class _File:
                 ) from error
 
     def _arrow_stream(self) -> Any:
-        return pa.input_stream(pa.OSFile(bytes(self.path)), _ARROW_CODECS.get(self.extension))
+        return pa.input_stream(pa.OSFile(bytes(self.path)), ARROW_CODECS.get(self.extension))
 
     def _binary(self, stack: ExitStack) -> IO[bytes]:
         if self.extension == "xz":

@@ -16,8 +16,8 @@ from rdata.parser import RObjectType as Type
 
 from ...checks import check_choice
 from ...formula.values.vectors import SECONDS_PER_DAY, listing
-from ..cells.labels import ValueLabels
 from ..read_options import Block, Cells, Reading, Source
+from ..value_labels import ValueLabels
 from .r_objects import pairs, parse
 
 _PLAIN_TYPES = (Type.LGL, Type.INT, Type.REAL, Type.STR)

@@ -4,7 +4,6 @@ import bz2
 import gzip
 import lzma
 import re
-import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -12,7 +11,6 @@ import numpy as np
 import pyarrow as pa
 from rdata.parser import DEFAULT_ALTREP_MAP, CharFlags, RData, RObject, RObjectInfo, parse_data
 from rdata.parser import RObjectType as Type
-from rdata.parser._parser import BYTECODE_SPECIAL_SET
 from rdata.parser._xdr import ParserXDR
 
 from ...formula.language.syntax import number_text
@@ -23,7 +21,10 @@ _UNPACKERS: dict[bytes, Callable[[bytes], bytes]] = {
     b"\xfd7": lzma.decompress,
     b"\x28\xb5": lambda data: pa.input_stream(pa.py_buffer(data), "zstd").read(),
 }
-_BYTECODE_PARTS = {each.value for each in BYTECODE_SPECIAL_SET}
+_BYTECODE_PARTS = {
+    Type[name].value
+    for name in ("BCODE", "BCREPREF", "BCREPDEF", "LANG", "LIST", "ATTRLANG", "ATTRLIST")
+}
 _WEAK_REFERENCE, _RAW, _PACKAGE, _BASE_NAMESPACE, _UNBOUND = 23, 24, 248, 250, 252
 _HAS_ATTRIBUTES = 1 << 9
 _NAMED_PAIR = Type.LIST.value | 1 << 10
@@ -34,8 +35,9 @@ _NA_PAYLOAD = 1954
 def parse(data: bytes) -> RData:
     data = _UNPACKERS.get(data[:2], bytes)(data)
     if not (start := re.match(rb"(RDX[23]\n)?X\n", data)):
-        with warnings.catch_warnings(action="ignore"):
-            return parse_data(data, altrep_constructor_dict=_COMPACT_FORMS)
+        # rdata warns unless the extension suits the content. Only a workspace starts with RD.
+        extension = ".rda" if data.startswith(b"RD") else ".rds"
+        return parse_data(data, altrep_constructor_dict=_COMPACT_FORMS, extension=extension)
     body = memoryview(data)[start.end() :]
     parser = _Parser(body, expand_altrep=True, altrep_constructor_dict=_COMPACT_FORMS)
     parsed = parser.parse_all()
@@ -53,7 +55,10 @@ def pairs(pairlist: RObject | None) -> Iterator[tuple[str, RObject]]:
 
 
 class _Parser(ParserXDR):
-    """Also gets past what fitted models hold and rdata does not know, such as raw bytes."""
+    """Also gets past what fitted models hold and rdata does not know, such as raw bytes.
+
+    rdata has no public parser to extend, so this is the one use of its private names.
+    """
 
     def parse_int(self) -> int:
         return int.from_bytes(self._exactly(4), signed=True)

@@ -9,8 +9,9 @@ import pandas as pd
 import pyarrow as pa
 import pyreadstat
 
-from ..cells.labels import ValueLabels
+from ..cells.words import is_text
 from ..read_options import Block, Cells, Reading, Source, without
+from ..value_labels import ValueLabels
 
 _READERS: dict[str, tuple[str, Callable[..., Any]]] = {
     "sav": ("an SPSS file", pyreadstat.read_sav),
@@ -65,7 +66,5 @@ def _as_cells(column: Any) -> Cells:
     cells = pa.array(column, from_pandas=True)
     if isinstance(cells, pa.ChunkedArray):
         cells = cells.combine_chunks()
-    if pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type):
-        # These programs have no other way to write that text is missing.
-        return without(cells, {""})
-    return cells
+    # These programs have no other way to write that text is missing.
+    return without(cells, {""}) if is_text(cells.type) else cells

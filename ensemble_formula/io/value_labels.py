@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...formula.values.vectors import level_label
+from ..formula.values.vectors import level_label
 
 
 @dataclass(frozen=True)
