@@ -31,7 +31,7 @@ _EXAMPLES = f"""examples:
 `{PROGRAM} COMMAND --help` lists a command's options."""
 
 
-class _Parser(argparse.ArgumentParser):
+class _ArgumentParser(argparse.ArgumentParser):
     def __init__(self, **settings: Any) -> None:
         # An abbreviation would change its meaning whenever an option is added.
         super().__init__(allow_abbrev=False, **settings)
@@ -49,7 +49,7 @@ class _Version(argparse.Action):
 
 
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
-    parser = _Parser(
+    parser = _ArgumentParser(
         prog=PROGRAM,
         description="R's lm, ranger and lightgbm, and their ensembles, from a file and a formula.",
         epilog=_EXAMPLES,

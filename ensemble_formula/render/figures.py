@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from io import BytesIO
 from threading import RLock, current_thread, main_thread
-from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -93,7 +92,7 @@ def panels(
         if ax is None:
             figure, all_axes = _grid(count, min(columns, count), size, shared)
         else:
-            figure, all_axes = cast(Figure, ax.figure.figure), [ax]
+            figure, all_axes = ax.figure.figure, [ax]
         yield figure, all_axes
         _style_text(figure if ax is None else ax)
         # pyplot keeps its figures alive and is not safe among threads, so it is given only

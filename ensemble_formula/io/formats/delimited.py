@@ -19,7 +19,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from ..read_options import ARROW_CODECS, Block, Reading, Source, excerpt
-from .grid import Layout, Record, decimal_mark, find_layout, record_blocks, take_head, text_block
+from .grid import Header, Record, decimal_mark, find_header, record_blocks, take_head, text_block
 
 _SEPARATORS = ",;\t| "
 _USUAL_ENCODINGS = {
@@ -104,16 +104,16 @@ def open_source(path: Path, extension: str, reading: Reading) -> Source:
     dialect = _dialect(sample, reading)
     with closing(_records(file, dialect)) as records:
         head = take_head(records)
-    layout = find_layout(head, reading)
-    body = [record for record in head if record[0] > layout.above]
-    if layout.short_header and reading.header is None:
+    header = find_header(head, reading)
+    body = [record for record in head if record[0] > header.above]
+    if header.short and reading.header is None:
         _check_row_names(body, sample, dialect, reading)
 
     def blocks(positions: Sequence[int], size: int | None) -> Iterator[Block]:
-        done = layout.above
-        if _suits_arrow(file, dialect, layout, head):
+        done = header.above
+        if _suits_arrow(file, dialect, header, head):
             try:
-                for table in _arrow_tables(file, dialect, layout, size):
+                for table in _arrow_tables(file, dialect, header, size):
                     rows = np.arange(done + 1, done + 1 + len(table))
                     done += len(table)
                     yield text_block(table.columns, rows)
@@ -121,11 +121,11 @@ def open_source(path: Path, extension: str, reading: Reading) -> Source:
             except (pa.ArrowException, OSError):
                 pass  # The slower reader gets past a harmless fault, or says where a real one is.
         rest = (record for record in _records(file, dialect) if record[0] > done)
-        yield from record_blocks(rest, layout, size, reading)
+        yield from record_blocks(rest, header, size, reading)
 
     cells = (cell for _, each in body for cell in each)
     decimal = decimal_mark(cells, reading, usual="," if dialect.sep == ";" else ".")
-    return Source(layout.names, blocks, layout.row_names, decimal=decimal)
+    return Source(header.names, blocks, header.row_names, decimal=decimal)
 
 
 def _sample(lines: Iterator[str]) -> list[str]:
@@ -228,19 +228,19 @@ def _noting_end(lines: Iterator[str], exhausted: list[bool]) -> Iterator[str]:
     exhausted.append(True)
 
 
-def _suits_arrow(file: _File, dialect: _Dialect, layout: Layout, head: Sequence[Record]) -> bool:
+def _suits_arrow(file: _File, dialect: _Dialect, header: Header, head: Sequence[Record]) -> bool:
     # Arrow counts the lines to skip, not the rows.
-    above = "".join(cell for row, cells in head if row <= layout.above for cell in cells)
+    above = "".join(cell for row, cells in head if row <= header.above for cell in cells)
     return file.reading.nrows is None and not dialect.padded and not re.search("[\r\n]", above)
 
 
 def _arrow_tables(
-    file: _File, dialect: _Dialect, layout: Layout, size: int | None
+    file: _File, dialect: _Dialect, header: Header, size: int | None
 ) -> Iterator[pa.Table]:
-    names = [str(position) for position in range(len(layout.names))]
+    names = [str(position) for position in range(len(header.names))]
     options = {
         "read_options": pyarrow.csv.ReadOptions(
-            skip_rows=layout.above,
+            skip_rows=header.above,
             column_names=names,
             block_size=max(_BYTES_PER_PIECE, _BYTES_PER_COLUMN * len(names)),
         ),

@@ -24,14 +24,14 @@ _is_number = re.compile(r"\s*[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*").full
 
 
 @dataclass(frozen=True)
-class Layout:
+class Header:
     """The columns' names, the number of the last row above the data, and where row names are."""
 
     names: list[str]
     above: int
     row_names: int | None = None
     # R's write.table gives the row names no field in the header.
-    short_header: bool = False
+    short: bool = False
 
 
 def take_head(records: Iterable[Record]) -> list[Record]:
@@ -47,15 +47,15 @@ def take_head(records: Iterable[Record]) -> list[Record]:
     return head
 
 
-def find_layout(head: Sequence[Record], reading: Reading) -> Layout:
+def find_header(head: Sequence[Record], reading: Reading) -> Header:
     if not head:
         raise reading.error("there is no table in it: it is empty.")
     if reading.header is False:
-        return Layout([f"V{at + 1}" for at in range(len(head[0][1]))], head[0][0] - 1)
+        return Header([f"V{at + 1}" for at in range(len(head[0][1]))], head[0][0] - 1)
     start = _header_position(head[:_FEWEST_HEAD_ROWS]) if reading.skip is None else 0
-    above, header = head[start]
+    above, written = head[start]
     body = [cells for _, cells in head[start + 1 : start + _FEWEST_HEAD_ROWS]]
-    names = [tidy_text(cell) for cell in header]
+    names = [tidy_text(cell) for cell in written]
     short = bool(body) and all(len(cells) == len(names) + 1 for cells in body)
     if short:
         trailing = not any(cells[-1].strip() for cells in body)
@@ -71,7 +71,7 @@ def find_layout(head: Sequence[Record], reading: Reading) -> Layout:
     if first_named is None:
         raise reading.error(f"it has no names. Pass {reading.option('skip', above)}.", above)
     labelled = first_named and any(len(c) >= first_named and c[first_named - 1] for c in body)
-    return Layout(names, above, first_named - 1 if labelled else None, short)
+    return Header(names, above, first_named - 1 if labelled else None, short)
 
 
 def decimal_mark(cells: Iterable[str], reading: Reading, usual: str = ".") -> DecimalMark:
@@ -89,11 +89,11 @@ def decimal_mark(cells: Iterable[str], reading: Reading, usual: str = ".") -> De
 
 
 def record_blocks(
-    records: Iterable[Record], layout: Layout, size: int | None, reading: Reading
+    records: Iterable[Record], header: Header, size: int | None, reading: Reading
 ) -> Iterator[Block]:
     """Blocks of the rows below the header."""
-    width = len(layout.names)
-    fitted = _of_table_width(records, layout, reading)
+    width = len(header.names)
+    fitted = _of_table_width(records, header, reading)
     # Even for a single block, rows are packed as they come: as Python lists they are huge.
     step = size or rows_per_block(width)
     batches = chain([list(islice(fitted, step))], iter(lambda: list(islice(fitted, step)), []))
@@ -132,10 +132,10 @@ def _pack(batch: Sequence[Record], width: int) -> tuple[list[Cells], NDArray[np.
 
 
 def _of_table_width(
-    records: Iterable[Record], layout: Layout, reading: Reading
+    records: Iterable[Record], header: Header, reading: Reading
 ) -> Iterator[Record]:
-    width = len(layout.names)
-    named = max(at for at, name in enumerate(layout.names) if name) + 1
+    width = len(header.names)
+    named = max(at for at, name in enumerate(header.names) if name) + 1
     # Rows past `nrows` may be anything, such as a footnote.
     records = (each for each in records if width == 1 or not _is_blank(each[1]))
     for count, (row, cells) in enumerate(islice(records, reading.nrows)):

@@ -39,7 +39,7 @@ def parse(data: bytes) -> RData:
         extension = ".rda" if data.startswith(b"RD") else ".rds"
         return parse_data(data, altrep_constructor_dict=_COMPACT_FORMS, extension=extension)
     body = memoryview(data)[start.end() :]
-    parser = _Parser(body, expand_altrep=True, altrep_constructor_dict=_COMPACT_FORMS)
+    parser = _ObjectParser(body, expand_altrep=True, altrep_constructor_dict=_COMPACT_FORMS)
     parsed = parser.parse_all()
     parser.check_complete()
     return parsed
@@ -54,7 +54,7 @@ def pairs(pairlist: RObject | None) -> Iterator[tuple[str, RObject]]:
         pairlist = pairlist.value[1]
 
 
-class _Parser(ParserXDR):
+class _ObjectParser(ParserXDR):
     """Also gets past what fitted models hold and rdata does not know, such as raw bytes.
 
     rdata has no public parser to extend, so this is the one use of its private names.

@@ -18,7 +18,7 @@ from python_calamine import (
 from ...checks import check_choice, check_count
 from ...formula.values.vectors import listing
 from ..read_options import Block, Reading, Source
-from .grid import Record, decimal_mark, find_layout, record_blocks, take_head
+from .grid import Record, decimal_mark, find_header, record_blocks, take_head
 
 
 def open_source(path: Path, extension: str, reading: Reading) -> Source:
@@ -42,15 +42,15 @@ def open_source(path: Path, extension: str, reading: Reading) -> Source:
             yield row, [_as_text(cell, mark) for cell in cells]
 
     head = take_head(records(reading.skip or 0, "."))
-    layout = find_layout(head, reading)
-    body = [grid[row - top - 1] for row, _ in head if row > layout.above]
-    _warn_of_rounded_ids(layout.names, body, reading)
+    header = find_header(head, reading)
+    body = [grid[row - top - 1] for row, _ in head if row > header.above]
+    _warn_of_rounded_ids(header.names, body, reading)
     decimal = decimal_mark((each for row in body for each in row if isinstance(each, str)), reading)
 
     def blocks(positions: Sequence[int], size: int | None) -> Iterator[Block]:
-        return record_blocks(records(layout.above, decimal.mark), layout, size, reading)
+        return record_blocks(records(header.above, decimal.mark), header, size, reading)
 
-    return Source(layout.names, blocks, layout.row_names, decimal=decimal)
+    return Source(header.names, blocks, header.row_names, decimal=decimal)
 
 
 def _choose_sheet(book: CalamineWorkbook, reading: Reading, merges: bool) -> CalamineSheet:
