@@ -1,13 +1,19 @@
+# Written by `python -m tests.make_stub`. Do not edit.
+
 from . import datasets as datasets
+from . import extend as extend
 from .core.fit import Fit as Fit
 from .core.spec import Spec as Spec
 from .ensembles.averaging import average as average
 from .ensembles.averaging import stack as stack
+from .ensembles.combined import EnsembleFit as EnsembleFit
 from .ensembles.ensemble import Ensemble as Ensemble
 from .ensembles.ensemble import ensemble as ensemble
 from .ensembles.repeated.adaboost import AdaBoost as AdaBoost
+from .ensembles.repeated.adaboost import AdaBoostFit as AdaBoostFit
 from .ensembles.repeated.adaboost import adaboost as adaboost
 from .ensembles.repeated.bagging import Bagging as Bagging
+from .ensembles.repeated.bagging import BaggingFit as BaggingFit
 from .ensembles.repeated.bagging import bagging as bagging
 from .errors import EnsembleFormulaError as EnsembleFormulaError
 from .errors import EnsembleFormulaWarning as EnsembleFormulaWarning
@@ -26,16 +32,26 @@ from .formula import model_matrix as model_matrix
 from .io.read_table import read_table as read_table
 from .models.forest.ranger import Ranger as Ranger
 from .models.forest.ranger import ranger as ranger
+from .models.forest.ranger_fit import RangerFit as RangerFit
 from .models.lightgbm import LightGBM as LightGBM
+from .models.lightgbm import LightGBMFit as LightGBMFit
 from .models.lightgbm import lightgbm as lightgbm
 from .models.linear.glm import Glm as Glm
+from .models.linear.glm import GlmFit as GlmFit
 from .models.linear.glm import glm as glm
 from .models.linear.lm import Lm as Lm
+from .models.linear.lm import LmFit as LmFit
 from .models.linear.lm import lm as lm
 from .models.sklearn.estimators import FormulaClassifier as FormulaClassifier
 from .models.sklearn.estimators import FormulaRegressor as FormulaRegressor
 from .models.sklearn.member import Sklearn as Sklearn
+from .models.sklearn.member import SklearnFit as SklearnFit
+from .models.smooth.smooth_members import Additive as Additive
+from .models.smooth.smooth_members import LinearTrees as LinearTrees
+from .models.smooth.smooth_members import Neural as Neural
+from .models.smooth.smooth_members import Ridged as Ridged
 from .models.tree.tree import Tree as Tree
+from .models.tree.tree import TreeFit as TreeFit
 from .models.tree.tree import tree as tree
 from .persistence.saving import load as load
 from .persistence.saving import save as save
@@ -43,3 +59,5 @@ from .reports.report import report as report
 from .runtime.rng import runif as runif
 from .runtime.rng import sample as sample
 from .runtime.rng import set_seed as set_seed
+
+__version__: str

@@ -10,6 +10,8 @@ from difflib import SequenceMatcher, get_close_matches
 class EnsembleFormulaError(ValueError):
     """A mistake in a formula, an argument or a table. The message names the cause and the remedy.
 
+    Examples
+    --------
     >>> try:
     ...     ef.lm("y ~ weigth", {"y": [1, 2], "weight": [3, 5]})
     ... except ef.EnsembleFormulaError as error:
@@ -21,6 +23,8 @@ class EnsembleFormulaError(ValueError):
 class EnsembleFormulaWarning(UserWarning):
     """A result that needs a second look, such as a fit that did not converge.
 
+    Examples
+    --------
     >>> import warnings
     >>> with warnings.catch_warnings(action="error", category=ef.EnsembleFormulaWarning):
     ...     fit = ef.lm("y ~ x", {"y": [1, 3, 2], "x": [1, 2, 3]})

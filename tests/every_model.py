@@ -1,5 +1,10 @@
 """A small spec of every kind of model, and a table that they all can fit."""
 
+import re
+import sys
+from pathlib import Path
+from types import ModuleType
+
 import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -57,10 +62,29 @@ FROM_FITS = ["average", "stack"]
 NAMES = [*SPECS, *FROM_FITS]
 
 
+def model_of_the_docs():
+    """The first block of docs/own-model.md, as a module, so that its classes can be pickled."""
+    page = (Path(__file__).parent.parent / "docs" / "own-model.md").read_text()
+    module = sys.modules["own_model"] = ModuleType("own_model")
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], vars(module))
+    return module
+
+
+OWN = model_of_the_docs()
+# These too keep the contract, though no released file holds one by itself.
+ALL_SPECS = SPECS | {
+    "additive": ("y", lambda *f, **k: ef.Additive(*f, **k)),
+    "ridged": ("three", lambda *f, **k: ef.Ridged(*f, **k)),
+    "neural": ("y", lambda *f, **k: ef.Neural(*f, **k)),
+    "linear trees": ("y", lambda *f, **k: ef.LinearTrees(*f, **k)),
+    "own model": ("y", OWN.Huber),
+}
+
+
 def fit_model(name, table, terms="x + z + g", **options):
     ef.set_seed(7)
-    if name in SPECS:
-        response, make = SPECS[name]
+    if name in ALL_SPECS:
+        response, make = ALL_SPECS[name]
         return make(f"{response} ~ {terms}", **options).fit(table)
     fits = {key: spec.replace(formula=f"y ~ {terms}").fit(table) for key, spec in members().items()}
     held_out = example_table(seed=1)

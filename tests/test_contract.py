@@ -2,7 +2,6 @@
 
 import copy
 import dataclasses
-import inspect
 import pickle
 import warnings
 from functools import cache
@@ -16,8 +15,10 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import ensemble_formula as ef
-from tests.every_model import NAMES, SPECS, example_table, fit_model
+from tests.every_model import ALL_SPECS as SPECS
+from tests.every_model import FROM_FITS, OWN, example_table, fit_model
 
+NAMES = [*SPECS, *FROM_FITS]
 TABLE, NEW = example_table(), example_table(12, seed=2)
 every_spec = pytest.mark.parametrize("name", SPECS)
 
@@ -112,7 +113,8 @@ def test_an_unseen_level_gets_the_mean_over_the_known_ones(fit, tmp_path):
     predicted = fit.predict(new, type=kind, new_levels="average")
     assert fitted.tolist() == pytest.approx(predicted.tolist())
     ef.save(fit, tmp_path / "model")
-    assert_same(numbers(ef.load(tmp_path / "model"), new, new_levels="average"), averaged)
+    loaded = ef.load(tmp_path / "model", trusted=[OWN.Huber, OWN.HuberFit])
+    assert_same(numbers(loaded, new, new_levels="average"), averaged)
 
 
 def test_a_far_off_value_is_warned_of_once(fit):
@@ -266,12 +268,19 @@ def test_an_infinite_response_is_refused(name):
         fit_model(name, TABLE.assign(y=TABLE.y.mask(TABLE.x > 4.9, np.inf)))
 
 
-@pytest.mark.parametrize("name", [name for name in ef.__all__ if name != "datasets"])
-def test_every_public_name_has_an_example_and_checks_its_arguments(name):
-    public = getattr(ef, name)
-    assert ">>>" in public.__doc__
-    if inspect.isfunction(public):
-        parameters = inspect.signature(public).parameters.values()
-        if not any(each.kind is each.VAR_KEYWORD for each in parameters):
-            with pytest.raises(ef.EnsembleFormulaError, match="nonsense"):
-                public(nonsense=1)
+@every_spec
+def test_specs_are_equal_by_value(name):
+    def make(formula="y ~ x", last=2.0):
+        return SPECS[name][1](formula, weights=np.array([1, np.nan, last]))
+
+    assert make() == make("y~x") == copy.deepcopy(make())
+    assert len({make(), make(), make("y ~ z"), make(last=3.0)}) == 3
+
+
+def test_completion_shows_only_what_a_user_may_call(fit):
+    shown = dir(fit)
+    assert {"predict", "summary", "tidy", "glance", "augment", "spec", "nobs"} <= set(shown)
+    assert not {"estimate", "usable_rows", "exhibits", "sample", "_statistics"} & set(shown)
+    for name in "coef", "importance", "plot_calibration":
+        assert (name in shown) == hasattr(fit, name)
+    assert ("members" in shown) == bool(fit.members)

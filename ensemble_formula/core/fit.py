@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import fields, replace
 from functools import cached_property
+from inspect import getattr_static
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -21,7 +22,7 @@ from ..render.summary import Summary
 from .level_averaging import mixed_predictions, split_by_levels, unseen_factors, widened
 from .new_rows import NewRows, new_rows, read_new_rows
 from .records import Conditional, per_row, record
-from .response import Classes, Response, likeliest
+from .response import Classes, Response, likeliest  # noqa: F401
 from .spec import Spec
 from .training import Sample, Table, Training
 
@@ -46,6 +47,8 @@ class Statistic(NamedTuple):
 class Fit(ABC):
     """A fitted model. `spec` is what was asked for, and `nobs` the number of rows used.
 
+    Examples
+    --------
     >>> fit = ef.lm("y ~ x", {"y": [2, 4, 6.3], "x": [1, 2, 3]})
     >>> fit.predict({"x": [4, None]}, na_action="impute").round(2).tolist()
     [8.4, 4.1]
@@ -99,14 +102,39 @@ class Fit(ABC):
 
     @abstractmethod
     def summary(self, digits: int | None = None, scipen: int = 0) -> Summary:
-        """The model as R's `summary` prints it."""
+        """The model as R's `summary` prints it.
+
+        Parameters
+        ----------
+        digits : int, optional
+            The significant digits to show; by default, as many as R shows.
+        scipen : int, default 0
+            As R's option: the larger, the more rarely numbers are in scientific notation.
+
+        Returns
+        -------
+        Summary
+            It prints as text, and shows as tables in a notebook.
+        """
 
     @abstractmethod
     def tidy(self) -> pd.DataFrame:
-        """One row for each part of the model: a coefficient, a variable, a member or a round."""
+        """One row for each part of the model: a coefficient, a variable, a member or a round.
+
+        Returns
+        -------
+        DataFrame
+            With broom's names for the columns.
+        """
 
     def glance(self) -> pd.DataFrame:
-        """One row of statistics of the whole model."""
+        """One row of statistics of the whole model.
+
+        Returns
+        -------
+        DataFrame
+            The model's own statistics, then `nobs`.
+        """
         return pd.DataFrame([self._statistics() | {"nobs": self.nobs}])
 
     def footer(self) -> dict[str, Statistic]:
@@ -139,7 +167,7 @@ class Fit(ABC):
 
     def predict(
         self,
-        newdata: Any = None,
+        newdata: Table | None = None,
         *,
         type: str | None = None,
         interval: str | None = None,
@@ -150,12 +178,31 @@ class Fit(ABC):
     ) -> pd.Series | pd.DataFrame:
         """One prediction per row of `newdata`, on its index; without it, for the training rows.
 
-        For classes, `type="class"` gives labels and `type="prob"` a column per class. With
-        `interval`, the columns are `fit`, `lwr` and `upr`.
+        Parameters
+        ----------
+        newdata : DataFrame or dict of columns, optional
+            The rows to predict, with the columns that the formula reads.
+        type : str, optional
+            For classes, "class" gives labels and "prob" a column for each class. Some models have
+            more types, such as a `glm`'s "link".
+        interval : {"confidence", "prediction"}, optional
+            The kind of interval, in models that have one.
+        level : float, default 0.95
+            The interval's coverage.
+        new_levels : {"average", "na", "error"}, optional
+            For a level that the model never saw: the mean prediction over the known levels, by
+            their training shares; a missing prediction; or an error. The default is "error" for
+            models with a coefficient table, and otherwise "average", with a warning.
+        na_action : {"pass", "impute"}, optional
+            For a gap of a kind that the model never met: leave the prediction missing, or fill in
+            the training median or commonest level. The default is "pass", with a warning.
+        **options
+            The model's own, such as `quantiles` for a forest.
 
-        For a level that the model never saw, `new_levels` is "average" (the mean prediction over
-        the known levels, by their training shares), "na" or "error". `na_action="impute"` fills a
-        gap of a kind that the model never met, and "pass" leaves its prediction missing.
+        Returns
+        -------
+        Series or DataFrame
+            One row for each row predicted. With `interval`, the columns are `fit`, `lwr` and `upr`.
         """
         types = self._prediction_types()
         kind = types[0] if type is None else check_choice("type", type, types)
@@ -186,7 +233,7 @@ class Fit(ABC):
                 values = widened(pd.DataFrame(values), variance[frame.rows], level)
             return self.align(values, frame)
 
-    def estimates(self, data: Any) -> NDArray[np.float64]:
+    def estimates(self, data: Table) -> NDArray[np.float64]:
         """`estimate` for every row of a table, NaN where the model cannot say.
 
         Every model averages over unseen levels here, unless `new_rows` is in force.
@@ -219,7 +266,18 @@ class Fit(ABC):
     def predicting(
         self, new_levels: str | None = None, na_action: str | None = None
     ) -> AbstractContextManager[NewRows]:
-        """Within this, calls of `predict` follow these choices, and warn once, at the end."""
+        """Within this, calls of `predict` follow these choices, and warn once, at the end.
+
+        Parameters
+        ----------
+        new_levels, na_action : str, optional
+            As in `predict`.
+
+        Returns
+        -------
+        context manager
+            For a `with` statement.
+        """
         default = self.new_levels
         return new_rows(new_levels, na_action, default=default, check_ranges=default != "error")
 
@@ -227,16 +285,33 @@ class Fit(ABC):
         """What `Training` says of the predictors; None for a version 1 file without its rows."""
         return getattr(self.sample if self.training is None else self.training, what)
 
-    def observed(self, data: Any) -> NDArray[Any]:
+    def observed(self, data: Table) -> NDArray[Any]:
         """A table's response as the model sees it: numbers with NaN, or class codes with -1."""
         response = self.design.evaluate(as_table(data), response=True, predictors=False).response
         assert response is not None
         return response
 
     def augment(
-        self, newdata: Any = None, *, new_levels: str | None = None, na_action: str | None = None
+        self,
+        newdata: Table | None = None,
+        *,
+        new_levels: str | None = None,
+        na_action: str | None = None,
     ) -> pd.DataFrame:
-        """The table with `.fitted` and, where the response is known, `.resid` or class shares."""
+        """The table with `.fitted` and, where the response is known, `.resid` or class shares.
+
+        Parameters
+        ----------
+        newdata : DataFrame or dict of columns, optional
+            The rows to predict; by default, the training rows.
+        new_levels, na_action : str, optional
+            As in `predict`.
+
+        Returns
+        -------
+        DataFrame
+            A copy of the table, with the new columns last.
+        """
         with self.predicting(new_levels, na_action):
             frame = self._own_frame("newdata") if newdata is None else self.usable_rows(newdata)
             if newdata is None or not unseen_factors(frame):
@@ -245,26 +320,54 @@ class Fit(ABC):
                 added = pd.DataFrame(mixed_predictions(self, frame, self._added_columns))
                 if isinstance(added[".fitted"].dtype, pd.CategoricalDtype):
                     shares = added.filter(like=".prob_").to_numpy()
-                    added[".fitted"] = self.labels(likeliest(shares))
+                    added[".fitted"] = self.kind.present(shares, "class")
         added = self.align(added, frame)
         table = frame.table.iloc[self._reported_rows(frame)]
         return table.assign(**{name: column.array for name, column in added.items()})
 
     def plot(self, data: Table | None = None, *, ax: Axes | None = None) -> Figure:
-        """Actual against predicted values, on the training rows or on `data`."""
+        """Actual against predicted values, on the training rows or on `data`.
+
+        Parameters
+        ----------
+        data : DataFrame or dict of columns, optional
+            Rows with their response; by default, the training rows.
+        ax : matplotlib Axes, optional
+            Where to draw; by default, in a new figure.
+
+        Returns
+        -------
+        matplotlib Figure
+            Points for numbers, or a table of counts for classes.
+        """
         if data is not None:
             return self.kind.plot(self.observed(data), {"": self.estimates(data)}, ax=ax)
         estimates = self._estimate_own(self._own_frame("data"))
         return self.kind.plot(self.rows().response, {"": estimates}, ax=ax)
 
-    def update(self, formula: str | None = None, data: Any = None, **changes: Any) -> Fit:
-        """Fit again with a changed formula (`. ~ . - x`), other data or other options."""
+    def update(self, formula: str | None = None, data: Table | None = None, **changes: Any) -> Fit:
+        """Fit again with a changed formula (`. ~ . - x`), other data or other options.
+
+        Parameters
+        ----------
+        formula : str, optional
+            The new formula, in which `.` stands for that side of the old one.
+        data : DataFrame or dict of columns, optional
+            The table to fit to; by default, the training table.
+        **changes
+            New values for the model's options.
+
+        Returns
+        -------
+        Fit
+            A new model. This one is unchanged.
+        """
         if formula is not None:
             changes["formula"] = self.design.formula.update(formula).text
         table = self._own_frame("data").table if data is None else data
         return self.spec.replace(**changes).fit(table)
 
-    def rows(self, data: Any = None) -> Training:
+    def rows(self, data: Table | None = None) -> Training:
         """The training rows: those held, or for a model saved without them, found in `data`."""
         if self.training is not None and data is None:
             return self.training
@@ -279,7 +382,7 @@ class Fit(ABC):
             )
         return training
 
-    def usable_rows(self, data: Any) -> Frame:
+    def usable_rows(self, data: Table) -> Frame:
         """New data's frame, less the rows with a gap of a kind that the model never met.
 
         An unseen level is an error. Within `new_rows` it is treated as chosen there, and the frame
@@ -317,7 +420,9 @@ class Fit(ABC):
             name
             for name in super().__dir__()
             if not (name.startswith("_") or name in internal)
-            and (not isinstance(getattr(cls, name, None), Conditional) or hasattr(self, name))
+            and (
+                not isinstance(getattr_static(cls, name, None), Conditional) or hasattr(self, name)
+            )
             and (name != "members" or self.members)
         ]
 

@@ -40,6 +40,7 @@ def fitting(spec: type[Spec]) -> Callable[[F], F]:
             for name, p in inspect.signature(spec).parameters.items()
             if name not in named
         ]
+        function.spec = spec
         function.__signature__ = own.replace(parameters=[*named.values(), *options])
         function.__doc__ = with_parameters(function.__doc__, function.__signature__, [spec])
         return function

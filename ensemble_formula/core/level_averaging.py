@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import compress
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,10 +16,7 @@ from numpy.typing import NDArray
 from ..arrays import Floats, Mask
 from ..formula import Frame, impute
 from ..formula.values.vectors import UNSEEN
-from .new_rows import NewRows, new_rows, shares_of
-
-if TYPE_CHECKING:
-    from .fit import Fit
+from .new_rows import NewRows, Predictor, new_rows, shares_of
 
 Codes = NDArray[np.intp]
 Predictions: TypeAlias = pd.Series | pd.DataFrame
@@ -60,7 +57,7 @@ def unseen_factors(frame: Frame) -> list[int]:
     ]
 
 
-def split_by_levels(fit: Fit, frame: Frame, width: int = 1) -> tuple[Codes, Iterator[Copies]]:
+def split_by_levels(fit: Predictor, frame: Frame, width: int = 1) -> tuple[Codes, Iterator[Copies]]:
     """The positions of the ordinary rows, and the copies of the others, a block at a time."""
     factors = unseen_factors(frame)
     unseen = [frame.values[i] == UNSEEN for i in factors]
@@ -178,7 +175,7 @@ def _coupled(shares: Sequence[Floats]) -> tuple[list[Codes], Floats]:
     return codes, np.diff(cuts)
 
 
-def _condensed(fit: Fit, frame: Frame, i: int, shares: Floats) -> Floats:
+def _condensed(fit: Predictor, frame: Frame, i: int, shares: Floats) -> Floats:
     """Shares on few levels that give a typical row the same mean prediction as all levels do."""
     levels = np.flatnonzero(shares)
     if len(levels) <= 2 * _BANDS:
@@ -211,14 +208,14 @@ def _condensed(fit: Fit, frame: Frame, i: int, shares: Floats) -> Floats:
 
 
 def mixed_predictions(
-    fit: Fit,
+    fit: Predictor,
     frame: Frame,
     ask: Callable[..., Predictions],
     level: float = 0.95,
     quantiles: Sequence[float] | None = None,
 ) -> Predictions:
     """What `ask` gives for a frame, with the mixture over the known levels for unseen ones."""
-    width = len(fit.classes or ()) + (0 if quantiles is None else len(_QUANTILE_GRID))
+    width = sum(fit.kind.shape) + (0 if quantiles is None else len(_QUANTILE_GRID))
     ordinary, blocks = split_by_levels(fit, frame, width)
     parts = [ask(frame.take(ordinary)).set_axis(ordinary)] if len(ordinary) else []
     for copies in blocks:
@@ -230,7 +227,7 @@ def mixed_predictions(
         elif isinstance(given := ask(copies.frame), pd.DataFrame):
             mixed = _mixed_table(given, copies, level)
         elif isinstance(given.dtype, pd.CategoricalDtype):
-            mixed = fit.labels(copies.mean(ask(copies.frame, kind="prob")).argmax(axis=1))
+            mixed = fit.kind.present(copies.mean(ask(copies.frame, kind="prob")), "class")
         else:
             mixed = _mixed_column(given, copies)
         parts.append(mixed.set_axis(copies.positions))

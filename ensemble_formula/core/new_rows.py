@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
@@ -16,15 +16,25 @@ from ..errors import EnsembleFormulaError, warn
 from ..formula import Design, Frame, impute
 from ..formula.profile import numeric_columns
 from ..formula.values.vectors import UNSEEN, Array, Unseen, listing, missing_rows, unseen_error
-
-if TYPE_CHECKING:
-    from .fit import Fit
+from .response import Response
+from .training import Sample
 
 NEW_LEVELS = ("average", "na", "error")
 NA_ACTIONS = ("pass", "impute")
 # A number is far off when it lies beyond the training range by this many times the range's width.
 _FAR = 1.0
 _MOST_NAMED = 5
+
+
+class Predictor(Protocol):
+    """What reading new rows, and averaging over their levels, ask of a fit."""
+
+    @property
+    def sample(self) -> Sample: ...
+    @property
+    def kind(self) -> Response: ...
+    def learned(self, what: Literal["shares", "ranges", "typical"]) -> Any: ...
+    def estimate(self, frame: Frame) -> Floats: ...
 
 
 @dataclass(frozen=True)
@@ -145,11 +155,11 @@ def new_rows(
         warn(message)
 
 
-def read_new_rows(fit: Fit, table: object) -> Frame:
+def read_new_rows(fit: Predictor, table: object) -> Frame:
     """The rows that the model can predict. A level to average over has the code UNSEEN."""
     call = _current.get() or NewRows("error", False, False, False, False)
     call.turn_to(table)
-    design = fit.design
+    design = fit.sample.design
     unseen: dict[int, list[Unseen]] | None = None if call.new_levels == "error" else {}
     frame = design.evaluate(table, unseen=unseen)
     if call.warns_of_ranges:
@@ -191,20 +201,20 @@ def read_new_rows(fit: Fit, table: object) -> Frame:
     return frame.take(np.flatnonzero(~unusable)) if unusable.any() else frame
 
 
-def shares_of(fit: Fit, i: int) -> Floats:
+def shares_of(fit: Predictor, i: int) -> Floats:
     """The training shares of a factor's levels; equal ones if the model does not hold them."""
-    known, size = fit.learned("shares"), len(fit.design.variables[i].levels or ())
+    known, size = fit.learned("shares"), len(fit.sample.design.variables[i].levels or ())
     return np.full(size, 1 / size) if known is None else np.asarray(known[i])
 
 
 def _unseen_rows(
-    call: NewRows, fit: Fit, frame: Frame, unseen: Mapping[int, list[Unseen]]
+    call: NewRows, fit: Predictor, frame: Frame, unseen: Mapping[int, list[Unseen]]
 ) -> dict[int, Mask]:
     """By variable, the rows whose level had no training row, or none with any weight."""
     found = {i: list(each) for i, each in unseen.items()}
     shares = fit.learned("shares")
     for i, share in (shares or {}).items():
-        variable = fit.design.variables[i]
+        variable = frame.design.variables[i]
         # R takes both booleans for known, whichever occurred.
         if np.count_nonzero(share) == len(share) or (
             call.new_levels == "error" and variable.levels == ("FALSE", "TRUE")
@@ -218,7 +228,7 @@ def _unseen_rows(
             found.setdefault(i, []).append(Unseen(rows, new))
     marked = {}
     for i, parts in found.items():
-        variable = fit.design.variables[i]
+        variable = frame.design.variables[i]
         rows = np.logical_or.reduce([part.rows for part in parts])
         marked[i] = rows if variable.levels is not None else rows & missing_rows(frame.values[i])
         if call.new_levels == "average":
@@ -229,7 +239,7 @@ def _unseen_rows(
     return marked
 
 
-def _imputed(fit: Fit, frame: Frame, wanted: Mapping[int, Mask], offset_rows: Mask) -> Frame:
+def _imputed(fit: Predictor, frame: Frame, wanted: Mapping[int, Mask], offset_rows: Mask) -> Frame:
     """Columns are filled, not variables, so that x and I(x^2) stay in step."""
     fillings = fit.learned("typical")
     if fillings is None:
@@ -237,7 +247,7 @@ def _imputed(fit: Fit, frame: Frame, wanted: Mapping[int, Mask], offset_rows: Ma
             "This model was saved by an earlier version, without its training medians, so it "
             "cannot fill in a value. Fill it in yourself, or refit with update(data=...)."
         )
-    filled = fit.design.evaluate(frame.table, unseen={}, fillings=fillings)
+    filled = frame.design.evaluate(frame.table, unseen={}, fillings=fillings)
     values = list(frame.values)
     for i, rows in wanted.items():
         values[i] = np.where(rows, filled.values[i].T, values[i].T).T

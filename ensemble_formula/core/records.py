@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from functools import cache, wraps
-from typing import Any, TypeVar, dataclass_transform
+from typing import Any, TypeVar, cast, dataclass_transform
 
 from ..checks import check_arguments, known_arguments
 from ..errors import EnsembleFormulaError
@@ -107,21 +107,18 @@ def finding() -> Any:
     return field(default=None, metadata={"finding": True})
 
 
-class Conditional(property):
+class Conditional:
     """A method that some fits of a class lack."""
+
+    def __init__(self, applies: Callable[[Any], bool], method: Any) -> None:
+        self.applies, self.method = applies, known_arguments(method)
+
+    def __get__(self, fit: object, cls: type) -> Any:
+        if fit is not None and not self.applies(fit):
+            raise AttributeError(f"This model has no {self.method.__name__}().")
+        return self.method.__get__(fit, cls)
 
 
 def only_if(applies: Callable[[Any], bool]) -> Callable[[T], T]:
     """Make a method absent from the fits for which it means nothing."""
-
-    def decorate(method: Any) -> Any:
-        checked = known_arguments(method)
-
-        def bind(fit: object) -> Any:
-            if not applies(fit):
-                raise AttributeError(f"This model has no {method.__name__}().")
-            return checked.__get__(fit)
-
-        return Conditional(bind, doc=method.__doc__)
-
-    return decorate
+    return lambda method: cast(T, Conditional(applies, method))

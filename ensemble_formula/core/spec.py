@@ -289,6 +289,7 @@ class Spec(ABC):
     @classmethod
     def _check_given(cls, options: Mapping[str, Any]) -> None:
         """Refuse keywords with a better message than that they are unknown."""
+        return
 
     def _refusal(self, what: Literal["response", "weights", "offset"], training: Training) -> str:
         """The message for what it cannot take. Override it to give the model's own remedy."""
