@@ -170,3 +170,8 @@ def test_a_file_cut_short_is_refused(name, tmp_path):
     (tmp_path / name).write_bytes(whole[: len(whole) * 3 // 4])
     with pytest.raises(ef.EnsembleFormulaError, match="cannot be read as"):
         ef.read_table(tmp_path / name)
+
+
+def test_codes_declared_missing_in_a_parquet_file_from_r():
+    table = ef.read_table(SAMPLES / "declared_gaps.parquet")
+    assert table["x"].tolist() == pytest.approx([1, 2, math.nan, math.nan], nan_ok=True)

@@ -94,6 +94,9 @@ survey$dose <- haven::labelled_spss(c(2, 0, 1, 9, 0, 2), c(doses, Refused = 9), 
 haven::write_sav(survey, at("survey.sav"))
 haven::write_sav(survey, at("survey.zsav"), compress = "zsav")
 saveRDS(survey, at("survey.rds"))
+declared <- data.frame(row = 1:4)
+declared$x <- haven::labelled_spss(c(1, 2, 99, -1), c(Refused = 99), 99, na_range = c(-5, -1))
+arrow::write_parquet(declared, at("declared_gaps.parquet"))
 
 jsonlite::write_json(
   list(

@@ -35,6 +35,11 @@ def open_source(path: Path, extension: str, reading: Reading) -> Source:
     def column(cells: Cells, at: int) -> Cells:
         if pa.types.is_time(cells.type):  # converted later, so that --keep can copy it
             return cells
+        note = (schema.field(at).metadata or {}).get(b"ARROW:extension:metadata", b"")
+        if b"haven_labelled_spss" in note:
+            from .r_data import without_noted_gaps
+
+            return without_noted_gaps(cells, note)
         return _categorical(restored(cells, schema.field(at)), written.get(stored[at], {}))
 
     def blocks(positions: Sequence[int], size: int | None) -> Iterator[Block]:

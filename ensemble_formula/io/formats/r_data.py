@@ -118,7 +118,7 @@ def _column(column: _Object, name: str, length: int, reading: Reading) -> Cells:
             f"column {name!r} is not a plain vector, but a list, a matrix or the like. Drop it or "
             "flatten it in R."
         )
-    cells, classes = _without_declared_gaps(column), column.get("class")
+    cells, classes = _without_declared_gaps(column.cells, column), column.get("class")
     text = column.attributes["levels"].cells if "factor" in classes else cells
     if pa.types.is_binary(text.type):
         raise reading.error(
@@ -138,9 +138,13 @@ def _column(column: _Object, name: str, length: int, reading: Reading) -> Cells:
     return cells
 
 
-def _without_declared_gaps(column: _Object) -> Cells:
+def without_noted_gaps(cells: Cells, note: bytes) -> Cells:
+    """R's arrow notes a haven column's attributes beside it, as an R vector of no length."""
+    return _without_declared_gaps(cells, _Object(parse(note).object, "utf-8"))
+
+
+def _without_declared_gaps(cells: Cells, column: _Object) -> Cells:
     """haven keeps SPSS's codes for a missing value in the data, and lists them beside it."""
-    cells = column.cells
     ranges = [(code, code) for code in column.get("na_values")]
     if ends := column.get("na_range"):
         ranges.append((ends[0], ends[1]))
