@@ -89,9 +89,9 @@ def _for_classes(
         stop_if_abandoned()
         penalties, freedom = np.append(1 / variances, 0.01), np.zeros(len(groups))
         for each in moving:
-            chances, own = softmax(scores)[:, each], slopes[:, each]
-            inverse = _inverse(_gram(x, weights * chances * (1 - chances)), penalties)
-            step = inverse @ ((weights * (targets[:, each] - chances)) @ x - penalties * own)
+            probabilities, own = softmax(scores)[:, each], slopes[:, each]
+            inverse = _inverse(_gram(x, weights * probabilities * (1 - probabilities)), penalties)
+            step = inverse @ ((weights * (targets[:, each] - probabilities)) @ x - penalties * own)
             before = loss(scores, own)
             scores[:, each] = x @ (own + step)
             while loss(scores, own + step) > before + _TINY:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...arrays import Floats, Mask, Positions
-from ...formula import Frame
+from ...engines.ridge import softmax
+from ...formula import Design
 
 _MOST_LEVELS = 60
 _QUANTILES = np.linspace(0, 1, 13)
@@ -19,7 +19,7 @@ _MOST_ROWS = 20_000
 class Inputs:
     """Columns for the numeric features, then indicators of levels and of missing values.
 
-    A missing number is filled with the median, and a number is held within its training range.
+    A missing number is imputed by the median, and a number is held within its training range.
     """
 
     numeric: Positions
@@ -30,6 +30,8 @@ class Inputs:
     codes: Floats
     centres: Floats
     scales: Floats
+    # The k-th cosine is divided by k to this power.
+    damping: float = 1.5
 
     @property
     def features(self) -> Positions:
@@ -53,13 +55,13 @@ class Inputs:
             column[:] = np.interp(column, quantiles, (low + high - 1) / (2 * len(quantiles) - 2))
         return numbers
 
-    def waves(self, x: Floats, count: int) -> Floats:
+    def cosine_basis(self, x: Floats, count: int) -> Floats:
         """Cosines of each numeric feature's rank, damped so that a ridge keeps them smooth."""
         frequencies = np.arange(1, count + 1)
         angles = (np.pi * self.ranks(x)[:, :, None] * frequencies).reshape(
             len(x), len(self.numeric) * count
         )
-        return np.cos(angles) / np.tile(frequencies**1.5, len(self.numeric))
+        return np.cos(angles) / np.tile(frequencies**self.damping, len(self.numeric))
 
     def _numbers(self, x: Floats) -> Floats:
         return _complete(x[:, self.numeric], self.quantiles)
@@ -85,13 +87,15 @@ def at_most(most: int, rows: int) -> Positions | slice:
     return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
 
 
-def learn_inputs(frame: Frame, x: Floats, weights: Floats, most_columns: int) -> Inputs:
-    """`x` is the frame's whole variables. Past `most_columns`, the least related go."""
+def learn_inputs(
+    design: Design, x: Floats, targets: Floats, weights: Floats, most_columns: int
+) -> Inputs:
+    """`x` holds whole variables. Past `most_columns`, those least related to the targets go."""
     rows = at_most(_MOST_ROWS, len(x))
     sample = x[rows]
     quantiles = _quantiles(sample)
     varies = quantiles[:, 0] < quantiles[:, -1]
-    features = frame.design.features
+    features = design.features
     has_order = np.array([each.levels is None or each.ordered for each in features], dtype=bool)
     numeric = np.flatnonzero(varies & has_order)
     flags = [
@@ -107,8 +111,9 @@ def learn_inputs(frame: Frame, x: Floats, weights: Floats, most_columns: int) ->
     centres, spreads = columns.mean(axis=0), columns.std(axis=0)
     kept = np.ones(len(centres), dtype=bool)
     if len(kept) > most_columns:
-        assert frame.response is not None
-        relevance = _relevance((columns - centres) / spreads, frame.response[rows], weights[rows])
+        centred = targets[rows].reshape(len(sample), -1) - targets[rows].mean(axis=0)
+        products = ((columns - centres) / spreads).T @ (centred * weights[rows, None])
+        relevance = (products**2).sum(axis=1)
         kept[np.argsort(-relevance, kind="stable")[most_columns:]] = False
     # An even split of an indicator spreads as a standardised number does.
     spreads[len(numeric) :] = 0.5
@@ -143,14 +148,17 @@ def _codes_to_flag(column: Floats, is_factor: bool) -> list[float]:
     return [*codes, np.nan] if gaps.any() and not gaps.all() else codes
 
 
-def _relevance(standardized: Floats, response: NDArray[np.generic], weights: Floats) -> Floats:
-    targets = (
-        response[:, None]
-        if response.dtype.kind == "f"
-        else response[:, None] == np.unique(response)
-    )
-    centred = targets - targets.mean(axis=0)
-    return ((standardized.T @ (centred * weights[:, None])) ** 2).sum(axis=1)
+@dataclass(frozen=True)
+class LogOdds:
+    """The scale on which classes are fitted."""
+
+    note = None
+
+    def forward(self, targets: Floats) -> Floats:
+        return targets
+
+    def mean(self, scores: Floats, variance: float) -> Floats:
+        return softmax(scores)
 
 
 @dataclass(frozen=True)
@@ -162,12 +170,18 @@ class ResponseScale:
     spread: float
     largest: float
 
-    def forward(self, y: Floats) -> Floats:
-        return (_powered(y, self.power) - self.centre) / self.spread
+    @property
+    def note(self) -> str | None:
+        name = {0.5: "square root", 0: "logarithm"}.get(self.power)
+        return name and f"Fitted to the {name} of the response, and transformed back."
 
-    def mean(self, estimates: Floats, variance: float) -> Floats:
+    def forward(self, targets: Floats) -> Floats:
+        """Shape (rows, 1)."""
+        return (_powered(targets[:, None], self.power) - self.centre) / self.spread
+
+    def mean(self, scores: Floats, variance: float) -> Floats:
         """The response's mean, given the mean and the error variance on this scale."""
-        values, variance = estimates * self.spread + self.centre, variance * self.spread**2
+        values, variance = scores[:, 0] * self.spread + self.centre, variance * self.spread**2
         if self.power == 1:
             return values
         if self.power == 0.5:

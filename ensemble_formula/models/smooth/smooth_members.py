@@ -1,11 +1,12 @@
 """Default members that trees and `lm` leave room for: smooth, penalised and at home with gaps.
 
-Each learns its fillings, scales and penalties from its own training rows, so within each fold.
+Each learns its imputations, scales and penalties from its own training rows, so within each fold.
 """
 
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -16,16 +17,17 @@ from ...arrays import Floats, Positions
 from ...checks import print_settings
 from ...core.fit import Fit
 from ...core.records import record
+from ...core.response import Classes, Numbers, Response
 from ...core.spec import Spec
 from ...core.training import Training
 from ...engines import neural
 from ...engines.boosting.gate import Boosted, Rows, boost
-from ...engines.ridge import Ridge, fit_ridge, softmax
+from ...engines.ridge import Ridge, fit_ridge
 from ...formula import Design, Frame
 from ...render.printed_tables import frame_block
 from ...render.summary import Summary
 from ...runtime import rng
-from .numeric_inputs import Inputs, ResponseScale, at_most, learn_inputs, learn_scale
+from .numeric_inputs import Inputs, LogOdds, ResponseScale, at_most, learn_inputs, learn_scale
 
 _ROWS_PER_BLOCK = 10_000
 _MOST_COLUMNS = 300
@@ -33,8 +35,6 @@ _MOST_COLUMNS = 300
 _MOST_ROWS_FOR_RIDGE = 30_000
 _MOST_ROWS_FOR_EMPHASIS = 4_000
 _MOST_ROWS_FOR_NETWORKS = 250_000
-# The trees start from this share of the additive fit, which leaves them room to overrule it.
-_SHARE_OF_ADDITIVE = 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ class _Problem:
     targets: Floats
     weights: Floats
     inputs: Inputs
-    scale: ResponseScale | None
+    scale: ResponseScale | LogOdds
 
 
 def _problem(training: Training, most_rows: int, powers: tuple[float, ...]) -> _Problem:
@@ -53,17 +53,26 @@ def _problem(training: Training, most_rows: int, powers: tuple[float, ...]) -> _
     rows = np.flatnonzero(weights)
     rows = rows[at_most(most_rows, len(rows))]
     frame = training.frame if len(rows) == len(training) else training.frame.take(rows)
-    x, y, weights = frame.whole_variables(), training.response[rows], weights[rows]
-    weights = weights / weights.mean()
-    inputs = learn_inputs(frame, x, weights, _MOST_COLUMNS)
-    assert frame.design.response is not None
-    if (levels := frame.design.response.levels) is not None:
-        return _Problem(x, np.eye(len(levels))[y], weights, inputs, None)
+    x, y = frame.whole_variables(), training.kind.targets(training.response[rows])
+    weights = weights[rows] / weights[rows].mean()
+    inputs = learn_inputs(frame.design, x, y, weights, _MOST_COLUMNS)
     # Rows left out here may be transformed later, so they too must allow the power.
     lowest = training.response.min()
     allowed = tuple(p for p in powers if p == 1 or lowest > 0 or (lowest == 0 and p > 0))
-    scale = learn_scale(y, weights, inputs.linear(x), allowed)
-    return _Problem(x, scale.forward(y)[:, None], weights, inputs, scale)
+    scales: dict[type[Response], Callable[[], ResponseScale | LogOdds]] = {
+        Numbers: lambda: learn_scale(y, weights, inputs.linear(x), allowed),
+        Classes: LogOdds,
+    }
+    scale = training.kind.pick(scales, "A smooth model")()
+    return _Problem(x, scale.forward(y), weights, inputs, scale)
+
+
+def _with_log_odds(fields: dict[str, Any]) -> dict[str, Any]:
+    return fields | {"scale": fields["scale"] or LogOdds()}
+
+
+def _with_cosines(fields: dict[str, Any]) -> dict[str, Any]:
+    return {"cosines": fields.pop("waves")} | _with_log_odds(fields)
 
 
 @record
@@ -75,8 +84,10 @@ class SmoothSpec(Spec):
 
 @record
 class SmoothFit(Fit):
+    _internal: ClassVar[str] = "inputs scale scores scores_in_blocks noise upgrades"
+
     inputs: Inputs
-    scale: ResponseScale | None
+    scale: ResponseScale | LogOdds
 
     @abstractmethod
     def scores(self, x: Floats) -> Floats:
@@ -88,31 +99,43 @@ class SmoothFit(Fit):
         """The error variance on the working scale."""
 
     def estimate(self, frame: Frame) -> Floats:
-        scores = self.scores_in_blocks(frame.whole_variables())
-        return softmax(scores) if self.scale is None else self.scale.mean(scores[:, 0], self.noise)
+        return self.scale.mean(self.scores_in_blocks(frame.whole_variables()), self.noise)
 
     def scores_in_blocks(self, x: Floats) -> Floats:
         starts = range(0, max(len(x), 1), _ROWS_PER_BLOCK)
         return np.vstack([self.scores(x[start : start + _ROWS_PER_BLOCK]) for start in starts])
 
     def tidy(self) -> pd.DataFrame:
-        """The variables, with the number of columns that each gives the model."""
+        """The variables.
+
+        Returns
+        -------
+        DataFrame
+            Each `term`, with the number of `columns` that it gives the model.
+        """
         names = [feature.name for feature in self.design.features]
         columns = np.bincount(self.inputs.features, minlength=len(names))
         return pd.DataFrame({"term": names, "columns": columns})
 
     def summary(self, digits: int | None = None, scipen: int = 0) -> Summary:
         lines = [f"Call:\n{self.spec.call()}\n", f"Rows: {self.sample.described()}"]
-        if self.scale is not None and self.scale.power != 1:
-            scale = "square root" if self.scale.power else "logarithm"
-            lines.append(f"Fitted to the {scale} of the response, and transformed back.")
+        lines += filter(None, [self.scale.note])
         table = self.tidy().set_index("term").rename_axis(None)
         return Summary("\n".join([*lines, ""]), frame_block(table, *print_settings(digits, scipen)))
 
 
 @record
 class Ridged(SmoothSpec):
-    """A linear, logistic or multinomial model, with penalties chosen by marginal likelihood."""
+    """A linear, logistic or multinomial model with a ridge penalty for each variable.
+
+    The penalties maximise the marginal likelihood, so there is nothing to tune.
+
+    Examples
+    --------
+    >>> rows = pd.DataFrame({"x": np.linspace(0, 3, 200)}).eval("y = 1 + 2 * x")
+    >>> ef.Ridged("y ~ x").fit(rows).predict({"x": [2]}).round().tolist()
+    [5.0]
+    """
 
     name: ClassVar[str] = "ridge"
     curved: ClassVar[bool] = False
@@ -123,27 +146,36 @@ class Ridged(SmoothSpec):
 
     def fit_problem(self, problem: _Problem, training: Training) -> RidgedFit:
         inputs, count = problem.inputs, len(problem.inputs.numeric)
-        room = (_MOST_COLUMNS - len(inputs.features)) // max(count, 1)
-        waves = int(min(np.clip(len(problem.x) ** 0.4 / 2, 3, 12), room)) if self.curved else 0
+        spare = (_MOST_COLUMNS - len(inputs.features)) // max(count, 1)
+        cosines = int(min(np.clip(len(problem.x) ** 0.4 / 2, 3, 12), spare)) if self.curved else 0
         linear = np.unique_inverse(inputs.features)[1]
         slopes = linear.max(initial=-1) + 1
-        groups = np.concatenate([linear, slopes + np.repeat(np.arange(count), waves)])
+        groups = np.concatenate([linear, slopes + np.repeat(np.arange(count), cosines)])
         kinds = np.repeat([0, 1], [slopes, count])
-        columns = _additive_columns(inputs, waves, problem.x)
+        columns = _additive_columns(inputs, cosines, problem.x)
         return RidgedFit(
             spec=self,
             sample=training.sample(),
             training=training,
             inputs=inputs,
             scale=problem.scale,
-            waves=waves,
+            cosines=cosines,
             ridge=fit_ridge(columns, problem.targets, problem.weights, groups, kinds),
         )
 
 
 @record
 class Additive(Ridged):
-    """Like `Ridged`, with a smooth curve for each numeric variable."""
+    """An additive model: like `Ridged`, with a smooth curve for each numeric variable.
+
+    A curve is a line plus up to 12 cosines of the variable's rank.
+
+    Examples
+    --------
+    >>> rows = pd.DataFrame({"x": np.linspace(0, 3, 200)}).eval("y = 1 + 2 * x")
+    >>> ef.Additive("y ~ x").fit(rows).predict({"x": [2]}).round().tolist()
+    [5.0]
+    """
 
     name: ClassVar[str] = "additive"
     curved: ClassVar[bool] = True
@@ -151,7 +183,10 @@ class Additive(Ridged):
 
 @record
 class RidgedFit(SmoothFit):
-    waves: int
+    _internal: ClassVar[str] = "cosines ridge effect_sizes"
+    upgrades = (_with_cosines,)
+
+    cosines: int
     ridge: Ridge
 
     @property
@@ -159,16 +194,22 @@ class RidgedFit(SmoothFit):
         return self.ridge.noise
 
     def scores(self, x: Floats) -> Floats:
-        return self.ridge.scores(_additive_columns(self.inputs, self.waves, x))
+        return self.ridge.scores(_additive_columns(self.inputs, self.cosines, x))
 
     def tidy(self) -> pd.DataFrame:
-        """The variables, with the degrees of freedom that each spends."""
+        """The variables.
+
+        Returns
+        -------
+        DataFrame
+            Each `term`, its number of `columns`, and the degrees of freedom `df` that it spends.
+        """
         table = super().tidy()
         return table.assign(df=np.bincount(self._owners, self.ridge.freedom, len(table)))
 
     def effect_sizes(self, x: Floats) -> Floats:
         """The standard deviation of each feature's part in the scores of these rows."""
-        columns = _additive_columns(self.inputs, self.waves, x)
+        columns = _additive_columns(self.inputs, self.cosines, x)
         columns -= columns.mean(axis=0)
         same_feature = self._owners[:, None] == self._owners
         variances = (columns.T @ columns * same_feature) @ self.ridge.slopes * self.ridge.slopes
@@ -178,16 +219,29 @@ class RidgedFit(SmoothFit):
 
     @property
     def _owners(self) -> Positions:
-        return np.concatenate([self.inputs.features, np.repeat(self.inputs.numeric, self.waves)])
+        return np.concatenate([self.inputs.features, np.repeat(self.inputs.numeric, self.cosines)])
 
 
-def _additive_columns(inputs: Inputs, waves: int, x: Floats) -> Floats:
-    return np.hstack([inputs.linear(x), inputs.waves(x, waves)]) if waves else inputs.linear(x)
+def _additive_columns(inputs: Inputs, cosines: int, x: Floats) -> Floats:
+    return (
+        np.hstack([inputs.linear(x), inputs.cosine_basis(x, cosines)])
+        if cosines
+        else inputs.linear(x)
+    )
 
 
 @record
 class Neural(SmoothSpec):
-    """The mean of a few small neural networks."""
+    """The mean of four neural networks, each with one hidden layer of 48 units.
+
+    A normal prior on the weights keeps them smooth, so they suit small and noisy tables.
+
+    Examples
+    --------
+    >>> rows = pd.DataFrame({"x": np.linspace(0, 3, 200)}).eval("y = 1 + 2 * x")
+    >>> ef.Neural("y ~ x", seed=1).fit(rows).predict({"x": [2]}).round().tolist()
+    [5.0]
+    """
 
     name: ClassVar[str] = "neural"
 
@@ -197,7 +251,7 @@ class Neural(SmoothSpec):
         seed = rng.draw_seed() if self.seed is None else self.seed
         problem = _problem(training, _MOST_ROWS_FOR_NETWORKS, (1, 0.5))
         emphasis = _emphasis(problem, training)
-        columns = _network_columns(problem.inputs, problem.x) * emphasis
+        columns = _network_columns(problem.inputs, problem.x, NeuralFit.rank_span) * emphasis
         steps = int(200 * max(1, len(columns) / 200) ** 0.7)
         return NeuralFit(
             spec=self,
@@ -213,16 +267,23 @@ class Neural(SmoothSpec):
 
 @record
 class NeuralFit(SmoothFit):
+    _internal: ClassVar[str] = "emphasis networks rank_span"
+    upgrades = (_with_log_odds,)
+
     seed: int
     emphasis: Floats
     networks: neural.Networks
+    # The width of the range over which ranks are spread, to match standardised numbers.
+    rank_span: float = 3.0
 
     @property
     def noise(self) -> float:
         return self.networks.noise
 
     def scores(self, x: Floats) -> Floats:
-        return self.networks.scores(_network_columns(self.inputs, x) * self.emphasis)
+        return self.networks.scores(
+            _network_columns(self.inputs, x, self.rank_span) * self.emphasis
+        )
 
 
 def _emphasis(problem: _Problem, training: Training) -> Floats:
@@ -238,22 +299,31 @@ def _emphasis(problem: _Problem, training: Training) -> Floats:
     return np.sqrt(padded / padded.mean())[np.concatenate([inputs.features, inputs.numeric])]
 
 
-def _network_columns(inputs: Inputs, x: Floats) -> Floats:
-    return np.hstack([inputs.linear(x), 3 * (inputs.ranks(x) - 0.5)])
+def _network_columns(inputs: Inputs, x: Floats, rank_span: float) -> Floats:
+    return np.hstack([inputs.linear(x), rank_span * (inputs.ranks(x) - 0.5)])
 
 
 @record
 class LinearTrees(SmoothSpec):
-    """For numbers: boosted trees with a linear model in each leaf, on top of an additive fit."""
+    """Boosted trees with a linear model in each leaf, on top of an additive fit.
+
+    It is for a numeric response.
+
+    Examples
+    --------
+    >>> rows = pd.DataFrame({"x": np.linspace(0, 3, 200)}).eval("y = 1 + 2 * x")
+    >>> ef.LinearTrees("y ~ x").fit(rows).predict({"x": [2]}).round().tolist()
+    [5.0]
+    """
 
     name: ClassVar[str] = "linear_trees"
+    responses = (Numbers,)
 
     def fit_training(self, training: Training) -> LinearTreesFit:
         problem = _problem(training, _MOST_ROWS_FOR_RIDGE, (1, 0.5, 0))
         base = replace(Additive(self.formula).fit_problem(problem, training), training=None)
-        assert base.scale is not None
         x, size = training.frame.whole_variables(), len(training)
-        start = _SHARE_OF_ADDITIVE * base.scores_in_blocks(x)[:, 0]
+        start = LinearTreesFit.share_of_additive * base.scores_in_blocks(x)[:, 0]
         weights = None if training.weights is None else training.weights / training.weights.mean()
         design = training.frame.design
         rounds = int(np.clip(10 * size**0.5, 60, 300)) if size < 1500 else 150
@@ -267,7 +337,7 @@ class LinearTrees(SmoothSpec):
         }
         rows = Rows(
             _leaf_inputs(base.inputs, design, x),
-            base.scale.forward(training.response) - start,
+            base.scale.forward(training.response)[:, 0] - start,
             weights,
         )
         # The leaves' sums are split by thread, which would change the last digits.
@@ -280,20 +350,23 @@ class LinearTrees(SmoothSpec):
             scale=base.scale,
             base=base,
             trees=replace(trees, parameters=parameters),
-            share_of_additive=_SHARE_OF_ADDITIVE,
         )
 
 
 @record
 class LinearTreesFit(SmoothFit):
+    _internal: ClassVar[str] = "base trees share_of_additive share_of_noise"
+
     base: RidgedFit
     trees: Boosted
+    # The trees start from this share of the additive fit, which leaves them room to overrule it.
     share_of_additive: float = 0.7
+    # They explain some of the noise that it left.
+    share_of_noise: float = 0.5
 
     @property
     def noise(self) -> float:
-        """The trees explain some of what the additive fit left."""
-        return self.base.noise / 2
+        return self.share_of_noise * self.base.noise
 
     def scores(self, x: Floats) -> Floats:
         added = self.trees.predict(_leaf_inputs(self.inputs, self.design, x), "raw")
