@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
-from functools import cache, wraps
+from functools import cache, partial, wraps
 from typing import Any, TypeVar, cast, dataclass_transform
 
 from ..checks import check_arguments, known_arguments
@@ -121,4 +121,4 @@ class Conditional:
 
 def only_if(applies: Callable[[Any], bool]) -> Callable[[T], T]:
     """Make a method absent from the fits for which it means nothing."""
-    return lambda method: cast(T, Conditional(applies, method))
+    return cast("Callable[[T], T]", partial(Conditional, applies))

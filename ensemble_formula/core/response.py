@@ -121,7 +121,7 @@ class Response(ABC):
 
     def estimated(self, estimates: Floats) -> Mask:
         """Where estimates of shape (..., *shape) are finite throughout."""
-        return np.isfinite(estimates).all(axis=tuple(range(-len(self.shape), 0)))
+        return np.asarray(np.isfinite(estimates).all(axis=tuple(range(-len(self.shape), 0))))
 
     @abstractmethod
     def known(self, actual: NDArray[Any]) -> Mask:
@@ -249,7 +249,7 @@ class Columns(Numbers):
         return table[Numbers] if as_numbers else super().pick(table, what)
 
     def known(self, actual: Floats) -> Mask:
-        return ~np.isnan(actual).any(axis=1)
+        return ~np.isnan(actual.sum(axis=1))
 
 
 class Classes(Response):

@@ -264,9 +264,7 @@ class Spec(ABC):
         return f"{self.name}({', '.join(arguments)})"
 
     def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and all(
-            same_value(getattr(self, each.name), getattr(other, each.name)) for each in fields(self)
-        )
+        return type(other) is type(self) and same_value(_compared(self), _compared(other))
 
     def __hash__(self) -> int:
         return hash((type(self), self.formula))
@@ -352,6 +350,16 @@ def _offset_remedy(training: Training) -> str:
 def holds_rows(option: str, value: object) -> bool:
     """Whether an option was given as one value per row, rather than by name."""
     return option in ROW_OPTIONS and isinstance(value, Sized) and not isinstance(value, str)
+
+
+def _compared(spec: Any) -> list[object]:
+    """The order of members counts, as it decides their seeds. That of other names does not."""
+    return [
+        list(value.items())
+        if isinstance(value, dict) and any(isinstance(each, Spec) for each in value.values())
+        else value
+        for value in (getattr(spec, each.name) for each in fields(spec))
+    ]
 
 
 def _is_default(declared: Field[Any], value: object) -> bool:

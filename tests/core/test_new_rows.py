@@ -175,7 +175,7 @@ def test_the_range_leaves_out_rows_of_weight_zero():
 
 
 def test_a_version_1_file_says_what_it_lacks():
-    fit, row = ef.load(Path(__file__).parent / "saved/v1/ranger.model"), example_table()[:1]
+    fit, row = ef.load(Path(__file__).parent.parent / "saved/v1/ranger.model"), example_table()[:1]
     with pytest.warns(ef.EnsembleFormulaWarning, match="in equal shares"):
         mean = fit.predict(row.assign(g="new"), **AVERAGE)
     assert_allclose(mean, np.mean([fit.predict(row.assign(g=level)) for level in "aBc"]))

@@ -83,7 +83,7 @@ FIT = Compass("wind_angle ~ g").fit(ROWS)
 
 @pytest.mark.parametrize("name", ALL_SPECS)
 def test_models_that_do_not_declare_it_refuse_it(name):
-    with pytest.raises(ef.EnsembleFormulaError, match="wind_angle.*(angles|distinct)"):
+    with pytest.raises(ef.EnsembleFormulaError, match=r"wind_angle.*angles"):
         ALL_SPECS[name][1]("wind_angle ~ x + g").fit(ROWS)
 
 
