@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from ..arrays import Floats
 from ..checks import check_count, known_arguments
-from ..core.fit import Fit
+from ..core.fit import Fit, check_spec
+from ..core.new_rows import new_rows
+from ..core.response import Classes, Numbers, Response
 from ..core.spec import Spec
-from ..core.training import RowValues, Training, columns_named, row_values
-from ..ensembles.repeated.learners import MOST_LEARNERS, as_votes, check_spec
+from ..core.training import RowValues, Table, Training, columns_named, row_values
 from ..errors import EnsembleFormulaError
 from ..formula import as_table
 from ..render.plotted import PlottedTable
@@ -24,19 +24,22 @@ from ..runtime.running import run_fits
 from .members import blaming, check_same_response, named
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+_MOST_REFITS = 1_000_000
 
 
 class BiasVariance(PlottedTable):
     """Each model's error and its parts."""
 
-    def _figure(self) -> Figure:
+    def _figure(self, ax: Axes | None) -> Figure:
         from ..render.tree_plots import stacked_errors
 
         first = "Squared bias" if "noise" in self else "Squared bias and noise"
         names = {"bias_squared": first, "variance": "Variance", "noise": "Noise"}
         parts = self[[name for name in names if name in self]].rename(columns=names)
-        return stacked_errors(parts, self.attrs["measure"])
+        return stacked_errors(parts, self.attrs["measure"], ax)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +54,8 @@ class _Spread:
 @known_arguments
 def bias_variance(
     spec: Spec | Mapping[str, Spec],
-    train: Any,
-    test: Any,
+    train: Table,
+    test: Table,
     *,
     times: int = 100,
     truth: RowValues = None,
@@ -63,9 +66,31 @@ def bias_variance(
 
     `variance` is the spread of the predictions, `bias_squared` the squared error of their mean,
     and `error` the sum: the mean squared error or, for classes, the Brier score summed over the
-    classes. The bias includes the noise, unless `truth` gives the true function on the test rows
-    (for two classes, the chance of the second). The result is a DataFrame; `.plot()` draws it.
+    classes. The bias includes the noise, unless `truth` is given.
 
+    Parameters
+    ----------
+    spec : Spec or dict of Spec
+        The models, each with its formula. All meet the same samples.
+    train, test : DataFrame or dict of columns
+        The rows to sample from, and the rows to predict. A level that only `test` has is averaged
+        over, with one warning.
+    times : int, default 100
+        The number of samples.
+    truth : str or array of shape (test rows,), optional
+        The true function on the test rows; for two classes, the probability of the second.
+    seed : int, optional
+        Fixes the samples.
+    num_threads : int, optional
+        The most threads to use; by default, one for each core.
+
+    Returns
+    -------
+    DataFrame
+        A row for each model. `.plot()` draws it.
+
+    Examples
+    --------
     >>> table = pd.DataFrame({"x": ef.runif(200, -2, 2)}).eval("y = x**2")
     >>> specs = {"line": ef.Lm("y ~ x"), "tree": ef.Tree("y ~ x")}
     >>> ef.bias_variance(specs, table[:150], table[150:], times=20).bias_squared.idxmax()
@@ -73,7 +98,7 @@ def bias_variance(
     """
     models = named(spec, "spec", specs_allowed=True)
     specs = {name: check_spec(name, model) for name, model in models.items()}
-    times = check_count("times", times, least=2, most=MOST_LEARNERS)
+    times = check_count("times", times, least=2, most=_MOST_REFITS)
     train, test = as_table(train), as_table(test)
     known = None if truth is None else _numbers(row_values("truth", truth, test))
     # Every spec meets the same samples, so that luck does not tell them apart.
@@ -86,6 +111,9 @@ def bias_variance(
         name: _refit(name, each, trainings[name], test, seeds, num_threads)
         for name, each in specs.items()
     }
+    with new_rows(quiet=True):  # The refits were silent: here is one warning for all.
+        for each in spreads.values():
+            each.first.estimates(test)
     return _decomposed(spreads, test, known)
 
 
@@ -106,32 +134,36 @@ def _refit(
         with blaming(name, "on a bootstrap sample"):
             return spec.seeded(stream).fit_training(training.take(rows))
 
+    def estimate(fit: Fit) -> Floats:
+        with new_rows("average", quiet=True):
+            return fit.averaged_estimate(frame)
+
     (first,) = run_fits(fit_sample, seeds[:1], threads=threads)
-    # Which gaps a model can meet is settled by all the training rows, not by one sample's luck.
-    frame = replace(first, sample=training.sample()).usable_rows(test)
-    mean = first.estimate(frame).reshape(len(frame), len(first.classes or [0])).copy()
+    # The gaps and levels that a model knows are those of all the rows, not one sample's luck.
+    whole = replace(first, sample=training.sample(), training=training)
+    with new_rows("average", quiet=True):
+        frame = whole.usable_rows(test)
+    mean = estimate(first).copy()
     squares = np.zeros_like(mean)
-    later = run_fits(
-        lambda seed: fit_sample(seed).estimate(frame).reshape(mean.shape),
-        seeds[1:],
-        threads=threads,
-        label=name,
-    )
+    later = run_fits(lambda s: estimate(fit_sample(s)), seeds[1:], threads=threads, label=name)
     for count, estimates in enumerate(later, start=2):
         step = estimates - mean
         mean += step / count
         squares += step * (estimates - mean)
-    means, variances = np.full((2, len(test), mean.shape[1]), np.nan)
+    means, variances = np.full((2, len(test), *mean.shape[1:]), np.nan)
     means[frame.rows], variances[frame.rows] = mean, squares / len(seeds)
-    return _Spread(first, means, variances)
+    return _Spread(whole, means.reshape(len(test), -1), variances.reshape(len(test), -1))
 
 
 def _decomposed(
     spreads: Mapping[str, _Spread], test: pd.DataFrame, truth: Floats | None
 ) -> BiasVariance:
     fit = next(iter(spreads.values())).first
-    actual = _as_targets(fit.observed(test), fit)
-    target = actual if truth is None else _true_targets(truth, fit)
+    kind, observed = fit.kind, fit.observed(test)
+    measure, true_targets = kind.pick(_BY_KIND, "bias_variance")
+    actual = kind.targets(observed).reshape(len(test), -1)
+    actual = np.where(kind.known(observed)[:, None], actual, np.nan)
+    target = actual if truth is None else true_targets(truth, kind)
     everything = np.hstack([actual, target, *(each.mean for each in spreads.values())])
     rows = np.isfinite(everything).all(axis=1)
     if not rows.any():
@@ -148,25 +180,24 @@ def _decomposed(
         parts["noise"] = [average((actual - target) ** 2)] * len(spreads)
     total = np.sum(list(parts.values()), axis=0)
     table = BiasVariance(parts | {"error": total}, pd.Index(list(spreads), name="model"))
-    table.attrs["measure"] = "Mean squared error" if fit.classes is None else "Brier score"
+    table.attrs["measure"] = measure
     return table
 
 
-def _as_targets(actual: NDArray[Any], fit: Fit) -> Floats:
-    if fit.classes is None:
-        return actual[:, None]
-    return np.where(actual[:, None] < 0, np.nan, as_votes(actual, len(fit.classes)))
-
-
-def _true_targets(truth: Floats, fit: Fit) -> Floats:
-    if fit.classes is None:
-        return truth[:, None]
-    if len(fit.classes) != 2 or (truth < 0).any() or (truth > 1).any():
+def _true_probabilities(truth: Floats, kind: Response) -> Floats:
+    if kind.width != 2 or (truth < 0).any() or (truth > 1).any():
         raise EnsembleFormulaError(
             "With classes, truth is the probability of the second of two, from 0 to 1. Give that, "
             "or leave it out."
         )
     return np.column_stack([1 - truth, truth])
+
+
+# The name of the error, and the true function in the shape of the estimates.
+_BY_KIND: dict[type[Response], tuple[str, Callable[[Floats, Response], Floats]]] = {
+    Numbers: ("Mean squared error", lambda truth, kind: truth[:, None]),
+    Classes: ("Brier score", _true_probabilities),
+}
 
 
 def _numbers(truth: pd.Series) -> Floats:

@@ -12,13 +12,17 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..checks import check_count, known_arguments
-from ..core.fit import Fit, likeliest
+from ..core.fit import Fit
+from ..core.new_rows import new_rows
+from ..core.response import Classes, Numbers, Response, likeliest
+from ..core.training import Table
 from ..errors import EnsembleFormulaError, did_you_mean
 from ..formula import as_table, learn, quote
 from ..render.plotted import PlottedTable
 from ..runtime.parallel import progress
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 _ROWS_AT_ONCE = 2**16
@@ -29,7 +33,7 @@ _MARGIN = 0.05
 class PartialDependence(PlottedTable):
     """The values of one or two variables, and the mean prediction at each."""
 
-    def _figure(self) -> Figure:
+    def _figure(self, ax: Axes | None) -> Figure:
         from ..render.effect_plots import effect_lines, effect_maps
 
         count, label = self.attrs["variables"], self.attrs["label"]
@@ -37,26 +41,42 @@ class PartialDependence(PlottedTable):
         if effects.shape[1] == 2:
             effects, label = effects.iloc[:, 1:], f"Mean probability of {effects.columns[1]}"
         if count == 1:
-            return effect_lines(grid.iloc[:, 0], effects, label)
-        return effect_maps(grid, effects, label)
+            return effect_lines(grid.iloc[:, 0], effects, label, ax)
+        return effect_maps(grid, effects, label, ax)
 
 
 @known_arguments
 def partial_dependence(
     fit: Fit,
     variable: str | Sequence[str],
-    data: Any = None,
+    data: Table | None = None,
     *,
     grid: Iterable[Any] | Mapping[str, Iterable[Any]] | None = None,
     grid_resolution: int = 25,
 ) -> PartialDependence:
     """The mean prediction when every row of `data` is given the same value of a column, or of two.
 
-    `data` is by default the training rows, with their weights. The values tried are a factor's
-    levels, or at most `grid_resolution` quantiles, unless `grid` lists them (for two variables, in
-    a dict). The result is a DataFrame of those values and `yhat`, or for classes a column of
-    probabilities each; `.plot()` draws it.
+    Parameters
+    ----------
+    fit : Fit
+        Any fitted model.
+    variable : str or list of two
+        The columns to vary.
+    data : DataFrame or dict of columns, optional
+        The rows to average over; by default the training rows, with their weights.
+    grid : list, or dict of lists by variable, optional
+        The values to try; by default a factor's levels, or a number's quantiles.
+    grid_resolution : int, default 25
+        The most quantiles to try.
 
+    Returns
+    -------
+    DataFrame
+        The values tried and `yhat`, or for classes a column of probabilities each. `.plot()` draws
+        it.
+
+    Examples
+    --------
     >>> fit = ef.lm("y ~ x + z", {"y": [1, 4, 5, 8], "x": [0, 1, 2, 3], "z": [0, 1, 0, 1]})
     >>> ef.partial_dependence(fit, "x", grid=[0, 10]).round(6)
         x  yhat
@@ -64,17 +84,24 @@ def partial_dependence(
     1  10  21.5
     """
     table, weights = _rows_of(_checked_fit(fit), data)
-    names = _checked_variables(fit, variable, table)
+    names = _checked_variables(fit, variable)
+    known_row = _known_row(fit, table)
     resolution = check_count("grid_resolution", grid_resolution, least=2)
-    points = _grid_points(table, names, grid, resolution)
-    if grid is not None:
+    given = _given_grid(names, grid)
+    points = _grid_points(table, names, given, resolution)
+    if given:
         # A level that the model never saw is a slip in a grid, and is not averaged over.
-        tried = {name: values.array for name, values in points.items()}
-        fit.usable_rows(table[list(fit.design.columns)].iloc[[0] * len(points)].assign(**tried))
-    means = _mean_estimates(fit, table, weights, points)
-    effects = pd.DataFrame(means, columns=list(fit.classes or ["yhat"]))
+        tried = {name: points[name].array for name in given}
+        fit.usable_rows(known_row.iloc[[0] * len(points)].assign(**tried))
+    with new_rows(quiet=True):
+        means = _mean_estimates(fit, table, weights, points)
+    by_kind: dict[type[Response], tuple[Sequence[Any], str]] = {
+        Numbers: (["yhat"], f"Mean predicted {fit.kind.label}"),
+        Classes: (fit.kind.classes, "Mean probability"),
+    }
+    columns, label = fit.kind.pick(by_kind, "partial_dependence")
+    effects = pd.DataFrame(means, columns=list(columns))
     result = PartialDependence(pd.concat([points, effects], axis=1))
-    label = f"Mean predicted {fit.response.label}" if fit.classes is None else "Mean probability"
     result.attrs = {"variables": len(names), "effects": means.shape[1], "label": label}
     return result
 
@@ -82,17 +109,38 @@ def partial_dependence(
 @known_arguments
 def plot_decision_regions(
     fit: Fit | Mapping[str, Fit],
-    data: Any = None,
+    data: Table | None = None,
     *,
     variables: Sequence[str] | None = None,
     grid_resolution: int = 200,
     ncol: int = 3,
+    ax: Axes | None = None,
 ) -> Figure:
     """Colour the plane of two numeric variables by the class predicted, under the rows of `data`.
 
-    A dict of models gives a panel each, `ncol` across. If they use more than two columns, name two
-    in `variables`; the others are held at their median or their commonest level.
+    Parameters
+    ----------
+    fit : Fit or dict of Fit
+        Models of the same classes. A dict gives a panel for each.
+    data : DataFrame or dict of columns, optional
+        The rows to draw; by default the first model's training rows.
+    variables : list of two str, optional
+        Needed if the models use more than two columns. The others are held at their median or
+        their commonest level.
+    grid_resolution : int, default 200
+        The cells along each side of the plane.
+    ncol : int, default 3
+        The panels across.
+    ax : matplotlib Axes, optional
+        Where to draw one model; by default in a new figure.
 
+    Returns
+    -------
+    Figure
+        The figure that holds the plot.
+
+    Examples
+    --------
     >>> table = {"x": [1, 2, 3, 4], "z": [1, 4, 2, 3], "y": ["a", "a", "b", "b"]}
     >>> ef.plot_decision_regions(ef.tree("y ~ x + z", table)).savefig("regions.png")
     """
@@ -111,15 +159,16 @@ def plot_decision_regions(
     held = {name: _typical(table[name]) for name in table.columns if name in used - set(names)}
     plane = pd.DataFrame({names[0]: x.ravel(), names[1]: y.ravel()})
     plane = plane.assign(**{name: value.array.repeat(size**2) for name, value in held.items()})
-    predicted = {
-        name: likeliest(model.estimates(plane)).reshape(size, size)
-        for name, model in models.items()
-    }
+    with new_rows(quiet=True):
+        predicted = {
+            name: likeliest(model.estimates(plane)).reshape(size, size)
+            for name, model in models.items()
+        }
     has_response = all(name in table for name in first.design.response_columns)
     actual = first.observed(table) if has_response else np.full(len(table), -1)
-    classes = [str(each) for each in first.classes or ()]
-    extent = (left, right, bottom, top)
-    return decision_regions(predicted, extent, points, actual, classes, check_count("ncol", ncol))
+    classes = [str(each) for each in first.kind.classes]
+    extent, across = (left, right, bottom, top), check_count("ncol", ncol)
+    return decision_regions(predicted, extent, points, actual, classes, across, ax)
 
 
 def _checked_fit(fit: object) -> Fit:
@@ -130,7 +179,7 @@ def _checked_fit(fit: object) -> Fit:
     return fit
 
 
-def _rows_of(fit: Fit, data: Any) -> tuple[pd.DataFrame, NDArray[np.float64]]:
+def _rows_of(fit: Fit, data: Table | None) -> tuple[pd.DataFrame, NDArray[np.float64]]:
     if data is None:
         training = fit.rows()
         table, weights = training.frame.table.iloc[training.frame.rows], training.weights
@@ -143,7 +192,7 @@ def _rows_of(fit: Fit, data: Any) -> tuple[pd.DataFrame, NDArray[np.float64]]:
     return table, np.ones(len(table)) if weights is None else weights
 
 
-def _checked_variables(fit: Fit, given: Any, table: pd.DataFrame) -> list[str]:
+def _checked_variables(fit: Fit, given: Any) -> list[str]:
     names = list(given) if isinstance(given, list | tuple | pd.Index) else [given]
     if not (all(isinstance(name, str) for name in names) and 0 < len(set(names)) == len(names) < 3):
         raise EnsembleFormulaError(f"Name one column, or a list of two, not {given!r}.")
@@ -152,16 +201,28 @@ def _checked_variables(fit: Fit, given: Any, table: pd.DataFrame) -> list[str]:
         if name not in columns:
             hint = did_you_mean(name, columns) or f" It uses: {', '.join(columns[:20]) or 'none'}."
             raise EnsembleFormulaError(f"The model does not use a column {name!r}.{hint}")
-    # Reading the table as `predict` would names a column that is absent or of the wrong type.
-    fit.estimates(table.iloc[:1])
     return names
 
 
-def _grid_points(table: pd.DataFrame, names: list[str], grid: Any, resolution: int) -> pd.DataFrame:
+def _known_row(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
+    """A row of known levels, if there is one. Reading names a column that is absent or unfit."""
+    with new_rows("na", quiet=True):
+        fit.estimates(table.iloc[:1])
+        rows = fit.usable_rows(table).rows
+    return table[list(fit.design.columns)].iloc[rows[:1] if len(rows) else [0]]
+
+
+def _given_grid(names: list[str], grid: Any) -> Mapping[str, Any]:
     if grid is not None and not isinstance(grid, Mapping):
         grid = {names[0]: grid} if len(names) == 1 else {None: grid}
     if not set(grid := grid or {}) <= set(names):
         raise EnsembleFormulaError(f"grid must be a dict of values with keys among {names}.")
+    return grid
+
+
+def _grid_points(
+    table: pd.DataFrame, names: list[str], grid: Mapping[str, Any], resolution: int
+) -> pd.DataFrame:
     axes = [
         _given_values(name, grid[name]) if name in grid else _usual_values(table[name], resolution)
         for name in names
@@ -233,7 +294,8 @@ def _mean_estimates(
 def _checked_classifiers(models: Mapping[str, Fit]) -> Fit:
     """The first of models that all predict the same classes."""
     fits = [_checked_fit(model) for model in models.values()]
-    if not fits or any(fit.classes is None or fit.classes != fits[0].classes for fit in fits):
+    alike = all(fit.classes == fits[0].classes for fit in fits)
+    if not (fits and alike and isinstance(fits[0].kind, Classes)):
         raise EnsembleFormulaError(
             "Decision regions need one or more models of the same classes. For a numeric response, "
             "use partial_dependence with two variables."
@@ -258,7 +320,7 @@ def _plane(models: Mapping[str, Fit], variables: object, table: pd.DataFrame) ->
                 + " For a factor, use partial_dependence."
             )
     for fit in models.values():
-        fit.estimates(table.iloc[:1])
+        _known_row(fit, table)
     return names
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -10,12 +10,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..checks import check_choice, check_count, print_settings
-from ..core.fit import Fit
+from ..core.fitting import fitting
 from ..core.records import per_row, record
+from ..core.response import Classes, Numbers, Response
 from ..core.spec import Spec
 from ..core.training import (
     Functions,
     RowValues,
+    Table,
     Training,
     Withheld,
     check_held,
@@ -34,11 +36,15 @@ from ..engines.boosting.parameters import (
 )
 from ..errors import EnsembleFormulaError
 from ..formula import Design, Frame, as_table
+from ..render.exhibits import Exhibits
 from ..render.number_format import format_number
 from ..render.printed_tables import frame_block
 from ..render.summary import Summary
+from .forest.ranger_factors import feature_names, unordered_factors
+from .staged import StagedFit
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 _MEASURES = ("gain", "cover", "frequency")
@@ -47,17 +53,56 @@ _MOST_ROUNDS = 1_000_000
 _SIZES = ("min_data_in_leaf", "min_data_per_group")
 
 
+def _objective_for_classes(given: Mapping[str, Any], design: Design) -> dict[str, Any]:
+    kind = Response.of(design)
+    natural = "binary" if kind.width == 2 else "multiclass"
+    objective = given.get("objective", natural)
+    if objective not in (natural, *MULTICLASS_OBJECTIVES):
+        raise EnsembleFormulaError(
+            f"The objective {objective!r} does not suit {kind.label}, which has {kind.width} "
+            f"classes. Use {natural!r}, or a numeric response."
+        )
+    if objective == "binary":
+        return {"objective": objective}
+    if design.has_offset:
+        raise EnsembleFormulaError("One offset cannot serve several classes. Remove offset().")
+    return {"objective": objective, "num_class": kind.width}
+
+
+_OBJECTIVES: dict[type[Response], Callable[[Mapping[str, Any], Design], dict[str, Any]]] = {
+    Numbers: lambda given, design: {"objective": "regression"},
+    Classes: _objective_for_classes,
+}
+
+
 @record
 class LightGBM(Spec):
     """The spec of `lightgbm`, to fit later. It takes the same options.
 
+    Parameters
+    ----------
+    nrounds
+        The rounds of boosting.
+    params : dict
+        LightGBM's own parameters, under any of their names.
+    valids : DataFrame or dict of columns
+        Held-out rows. Prediction then uses the rounds up to their best score.
+    early_stopping_rounds
+        Stop after so many rounds without a gain on `valids`.
+    groups : str or array of shape (rows,)
+        For a ranking objective, each row's query.
+    **more
+        LightGBM's parameters as keywords, such as `learning_rate=0.05` or `objective="poisson"`.
+
+    Examples
+    --------
     >>> ef.LightGBM("y ~ .", nrounds=50, eta=0.05)
     LightGBM('y ~ .', nrounds=50, learning_rate=0.05)
     """
 
     name: ClassVar[str] = "lightgbm"
     na_actions: ClassVar[tuple[str, ...]] = ("learn", *Spec.na_actions)
-    takes_offsets: ClassVar[bool] = True
+    takes_offsets = True
 
     na_action: str = "learn"
     nrounds: int = 100
@@ -72,7 +117,7 @@ class LightGBM(Spec):
         nrounds: int = 100,
         *,
         params: Mapping[str, Any] | None = None,
-        valids: Any = None,
+        valids: Table | Withheld | None = None,
         early_stopping_rounds: int | None = None,
         groups: RowValues = None,
         weights: RowValues = None,
@@ -119,26 +164,20 @@ class LightGBM(Spec):
 
     def fit_training(self, training: Training) -> LightGBMFit:
         design = training.frame.design
-        self._check_inputs(design)
-        categorical = [
-            position
-            for position, feature in enumerate(design.features)
-            if feature.levels is not None and not feature.ordered
-        ]
-        names = [feature.name for feature in design.features]
+        names, categorical = feature_names(design), list(unordered_factors(design))
+        self._check_options()
+        objective = training.kind.pick(_OBJECTIVES, self.name)(self.params, design)
         model = boost(
             self._engine_rows(training),
             categorical,
-            self._objective(design) | for_features(self.params, names, categorical),
+            objective | for_features(self.params, names, categorical),
             self.nrounds,
             None if self.valids is None else self._engine_rows(self._validation(design)),
             self.early_stopping_rounds,
         )
         return LightGBMFit(spec=self, sample=training.sample(), training=training, model=model)
 
-    def _check_inputs(self, design: Design) -> None:
-        if not design.features:
-            raise EnsembleFormulaError(f"{design.formula} has no variable to split on. Add one.")
+    def _check_options(self) -> None:
         if self.early_stopping_rounds is not None and self.valids is None:
             raise EnsembleFormulaError("early_stopping_rounds needs held-out rows. Pass valids=.")
         if self.early_stopping_rounds is not None and self.params.get("boosting") == "dart":
@@ -149,24 +188,6 @@ class LightGBM(Spec):
                 "neither."
             )
 
-    def _objective(self, design: Design) -> dict[str, Any]:
-        assert design.response is not None
-        label, levels = design.response.label, design.response.levels
-        if levels is None:
-            return {"objective": "regression"}
-        natural = "binary" if len(levels) == 2 else "multiclass"
-        objective = self.params.get("objective", natural)
-        if objective not in (natural, *MULTICLASS_OBJECTIVES):
-            raise EnsembleFormulaError(
-                f"The objective {objective!r} does not suit {label}, which has {len(levels)} "
-                f"classes. Use {natural!r}, or a numeric response."
-            )
-        if objective == "binary":
-            return {"objective": objective}
-        if design.has_offset:
-            raise EnsembleFormulaError("One offset cannot serve several classes. Remove offset().")
-        return {"objective": objective, "num_class": len(levels)}
-
     def _validation(self, design: Design) -> Training:
         check_held("valids", self.valids)
         assert isinstance(self.valids, pd.DataFrame)
@@ -174,15 +195,13 @@ class LightGBM(Spec):
         weights = np.ones(len(frame))
         if isinstance(self.weights, str):
             weights = row_weights(self.weights, self.valids, self.functions)
-        response = Training(frame).response
-        unknown = ~(weights > 0) | (
-            np.isnan(response) if response.dtype.kind == "f" else response < 0
-        )
+        rows = Training(frame, weights)
+        unknown = ~(weights > 0) | ~rows.kind.known(rows.response)
         if frame.offset is not None:
             unknown |= np.isnan(frame.offset)
         if unknown.all():
             raise EnsembleFormulaError("valids has no row with a known response.")
-        return Training(frame, weights).take(np.flatnonzero(~unknown))
+        return rows.take(np.flatnonzero(~unknown))
 
     def _engine_rows(self, training: Training) -> Rows:
         sizes = None
@@ -197,8 +216,19 @@ class LightGBM(Spec):
 
 
 @record
-class LightGBMFit(Fit):
-    """A fitted LightGBM model. `model.booster` is LightGBM's own object."""
+class LightGBMFit(StagedFit):
+    """A fitted LightGBM model. `model.booster` is LightGBM's own object.
+
+    Besides the usual types, `predict` has "raw", "leaf" and "contrib", and `num_iteration=k` uses
+    the first k rounds.
+
+    Examples
+    --------
+    >>> ef.lightgbm("y ~ x", {"x": range(100), "y": [0] * 50 + [10] * 50}, 5).best_iter
+    5
+    """
+
+    _stage_option: ClassVar[str] = "num_iteration"
 
     spec: LightGBM
     model: Boosted
@@ -208,29 +238,68 @@ class LightGBMFit(Fit):
         """The rounds that prediction uses: all, or with `valids` those up to the best."""
         return self.model.rounds
 
+    _stages = best_iter
+
     def estimate(self, frame: Frame) -> NDArray[np.float64]:
         return self._as_estimates(self._engine_output(frame, "response"))
 
     def importance(self, measure: str = "gain") -> pd.Series:
-        """Each variable's share of the splits' "gain", "cover" or "frequency", largest first."""
+        """Each variable's share of the splits, largest first.
+
+        Parameters
+        ----------
+        measure : {"gain", "cover", "frequency"}, default "gain"
+            A split counts by its reduction of the loss, by its rows, or once.
+
+        Returns
+        -------
+        Series
+            By variable, summing to 1.
+        """
         shares = self.tidy().set_index("term")[check_choice("measure", measure, _MEASURES)]
         return shares.sort_values(ascending=False, kind="stable")
 
     def tidy(self) -> pd.DataFrame:
-        """R's `lgb.importance`, with unused variables at 0."""
+        """R's `lgb.importance`, with unused variables at 0.
+
+        Returns
+        -------
+        DataFrame
+            `term`, `gain`, `cover` and `frequency`.
+        """
         totals = self.model.split_totals()
         table = pd.DataFrame(totals / np.maximum(totals.sum(axis=0), 1e-300), columns=_MEASURES)
-        table.insert(0, "term", [feature.name for feature in self.design.features])
+        table.insert(0, "term", feature_names(self.design))
         return table.sort_values("gain", ascending=False, kind="stable", ignore_index=True)
 
     def evaluations(self) -> pd.DataFrame:
-        """Each metric on `valids`, by round."""
+        """Each metric on `valids`, by round.
+
+        Returns
+        -------
+        DataFrame of shape (rounds, metrics)
+            Rounds count from 1.
+        """
         if not self.model.validation:
             raise EnsembleFormulaError("This model had no validation rows. Fit it with valids=.")
         table = pd.DataFrame(self.model.validation)
         return table.set_axis(pd.RangeIndex(1, len(table) + 1, name="round"))
 
     def summary(self, digits: int | None = None, scipen: int = 0) -> Summary:
+        """The call, the validation scores and the importance.
+
+        Parameters
+        ----------
+        digits : int, optional
+            Significant digits; by default as in R.
+        scipen : int, default 0
+            As in R: larger values put off scientific notation.
+
+        Returns
+        -------
+        Summary
+            Text that prints as it stands.
+        """
         digits, scipen = print_settings(digits, scipen)
         lines = [f"Rows: {self.sample.described()}"]
         lines += [
@@ -253,16 +322,34 @@ class LightGBMFit(Fit):
             frame_block(shown.round(digits), digits, scipen),
         )
 
-    def plot(self, data: Any = None) -> Figure:
-        """Importance by gain; with `data`, actual against predicted values."""
+    def plot(self, data: Table | None = None, *, ax: Axes | None = None) -> Figure:
+        """Importance by gain; with `data`, actual against predicted values.
+
+        Parameters
+        ----------
+        data : DataFrame or dict of columns, optional
+            Rows to predict, with their response.
+        ax : matplotlib Axes, optional
+            Where to draw; by default in a new figure.
+
+        Returns
+        -------
+        Figure
+            The figure that holds the plot.
+        """
         from ..render.figures import bars
 
-        return bars(self.importance(), "Share of gain") if data is None else super().plot(data)
+        if data is not None:
+            return super().plot(data, ax=ax)
+        return bars(self.importance(), "Share of gain", ax)
+
+    def exhibits(self) -> Exhibits:
+        return Exhibits("Gradient boosting", {"nrounds": "Rounds"}, importance=self.importance)
 
     def _printed(self) -> Summary:
         rounds, objective = self.model.rounds, self.model.parameters["objective"]
         if objective in MULTICLASS_OBJECTIVES:
-            objective += f" ({len(self.classes or ())} classes)"
+            objective += f" ({self.kind.width} classes)"
         return Summary(
             f"LightGBM Model ({rounds} tree{'s' * (rounds != 1)})\nObjective: {objective}\n"
             f"Fitted to dataset with {len(self.design.features)} columns"
@@ -276,34 +363,32 @@ class LightGBMFit(Fit):
         return {"objective": self.model.parameters["objective"], "nrounds": self.best_iter} | scores
 
     def _prediction_types(self) -> tuple[str, ...]:
-        for_classes = () if self.classes is None else ("class", "prob")
-        return ("response", *for_classes, "raw", "leaf", "contrib")
-
-    def _prediction_options(self) -> tuple[str, ...]:
-        return ("num_iteration",)
+        return tuple(
+            dict.fromkeys(["response", *self.kind.prediction_types, "raw", "leaf", "contrib"])
+        )
 
     def _predict(self, frame: Frame, kind: str, **options: Any) -> pd.Series | pd.DataFrame:
-        rounds = options.get("num_iteration")
-        if rounds is not None:
-            rounds = check_count("num_iteration", rounds, most=self.best_iter)
+        rounds = self._first_stages(options)
         if kind in ("class", "prob"):
             output = self._engine_output(frame, "response", rounds)
-            return self._present(self._as_estimates(output), kind)
+            return self.kind.present(self._as_estimates(output), kind)
         output = self._engine_output(frame, kind, rounds)
         if kind == "leaf":
             return pd.DataFrame(output, columns=pd.RangeIndex(1, output.shape[1] + 1, name="tree"))
         if kind == "contrib":
-            names = [*(feature.name for feature in self.design.features), "(Baseline)"]
+            names = [*feature_names(self.design), "(Baseline)"]
             by_class = output.shape[1] > len(names)
             columns = pd.MultiIndex.from_product([self.classes, names]) if by_class else names
             return pd.DataFrame(output, columns=columns)
-        return pd.Series(output[:, 0]) if output.shape[1] == 1 else self._present(output, "prob")
+        return (
+            pd.Series(output[:, 0]) if output.shape[1] == 1 else self.kind.present(output, "prob")
+        )
 
     def _engine_output(self, frame: Frame, kind: str, rounds: int | None = None) -> NDArray[Any]:
         return self.model.predict(frame.whole_variables(), kind, frame.offset, rounds)
 
     def _as_estimates(self, output: NDArray[np.float64]) -> NDArray[np.float64]:
-        if self.classes is None:
+        if self.model.parameters["objective"] not in CLASS_OBJECTIVES:
             return output[:, 0]
         if output.shape[1] == 1:
             return np.hstack([1 - output, output])
@@ -311,13 +396,21 @@ class LightGBMFit(Fit):
         return output / output.sum(axis=1, keepdims=True)
 
 
-def lightgbm(formula: str, data: Any, nrounds: int = 100, **params: Any) -> LightGBMFit:
+@fitting(LightGBM)
+def lightgbm(
+    formula: str, data: Table, nrounds: int = LightGBM.nrounds, **params: Any
+) -> LightGBMFit:
     """Fit gradient-boosted trees, with the numbers that R's `lightgbm` gives.
 
-    The objective follows the response unless `objective` names one. `params` are LightGBM's own
-    parameters, and `weights`, `subset`, `na_action` and `functions`. `valids` is a table of
-    held-out rows, which `early_stopping_rounds` watches; `groups` holds a ranking's queries.
+    The objective follows the response unless `objective` names one.
 
+    Returns
+    -------
+    LightGBMFit
+        The boosted trees.
+
+    Examples
+    --------
     >>> fit = ef.lightgbm("y ~ x", {"x": range(100), "y": [0] * 50 + [10] * 50})
     >>> fit.predict({"x": [10, 90]}).round(1).tolist()
     [0.0, 10.0]

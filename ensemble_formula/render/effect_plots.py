@@ -31,10 +31,18 @@ def tinted(colors: Floats, strength: Floats) -> Floats:
     return 1 - (1 - colors) * strength[..., None]
 
 
-def effect_lines(grid: pd.Series, effects: pd.DataFrame, label: str) -> Figure:
+def legend(figure: Figure, ax: Axes | None, *entries: Any, **place: Any) -> None:
+    """Outside the panels of our own figure, or else within the user's axes."""
+    if ax is None:
+        figure.legend(*entries, **place)
+    else:
+        ax.legend(*entries)
+
+
+def effect_lines(grid: pd.Series, effects: pd.DataFrame, label: str, ax: Axes | None) -> Figure:
     """Each column of `effects` against a variable: lines for numbers, and points for levels."""
     is_number = _is_continuous(grid)
-    with panels(size=(5.6, 3.8)) as (figure, (axes,)):
+    with panels(size=(5.6, 3.8), ax=ax) as (figure, (axes,)):
         places = grid if is_number else np.arange(len(grid))
         lines = [
             axes.plot(places, values, "o-" if is_number else "o", color=color, ms=5 - 2 * is_number)
@@ -46,16 +54,16 @@ def effect_lines(grid: pd.Series, effects: pd.DataFrame, label: str) -> Figure:
             _label_levels(axes, "x", grid)
         if len(lines) > 1:
             names = [str(name) for name in effects.columns]
-            figure.legend([line for (line,) in lines], names, loc="outside right upper")
+            legend(figure, ax, [line for (line,) in lines], names, loc="outside right upper")
         axes.set(xlabel=str(grid.name), ylabel=label)
     return figure
 
 
-def effect_maps(grid: pd.DataFrame, effects: pd.DataFrame, label: str) -> Figure:
+def effect_maps(grid: pd.DataFrame, effects: pd.DataFrame, label: str, ax: Axes | None) -> Figure:
     """A panel for each column of `effects`, coloured over the pairs of two variables' values."""
     (across, xs), (up, ys) = (_places(values) for _, values in grid.items())
     low, high = np.nanmin(effects), np.nanmax(effects)
-    with panels(effects.shape[1], size=(4.8, 3.8), shared=True) as (figure, all_axes):
+    with panels(effects.shape[1], size=(4.8, 3.8), shared=True, ax=ax) as (figure, all_axes):
         for axes, (name, values) in zip(all_axes, effects.items(), strict=True):
             cells = np.full((len(ys), len(xs)), np.nan)
             cells[up, across] = values
@@ -78,13 +86,14 @@ def decision_regions(
     actual: NDArray[np.integer],
     classes: Sequence[str],
     columns: int,
+    ax: Axes | None,
 ) -> Figure:
     """A panel for each (y, x) grid of class codes, under the `points` in their `actual` classes."""
     # The last colour serves code -1: no prediction, or no known class.
     colors = np.vstack([class_colors(len(classes)), [0.6, 0.6, 0.6]])
     size = float(np.clip(4000 / max(len(points), 1), 2, 28))
     side = (5.4, 4.2) if len(predicted) == 1 else (3.2, 3.0)
-    with panels(len(predicted), columns, side, shared=True) as (figure, all_axes):
+    with panels(len(predicted), columns, side, shared=True, ax=ax) as (figure, all_axes):
         for axes, (name, codes) in zip(all_axes, predicted.items(), strict=True):
             picture = tinted(colors[codes], np.array(0.25))
             axes.imshow(
@@ -94,10 +103,14 @@ def decision_regions(
             axes.scatter(x, y, size, colors[actual], edgecolors="white", linewidths=size / 50)
             axes.grid(visible=False)
             axes.set_title(name)
-        figure.supxlabel(str(points.columns[0]), fontsize="medium")
-        figure.supylabel(str(points.columns[1]), fontsize="medium")
+        across, up = map(str, points.columns)
+        if ax is None:
+            figure.supxlabel(across, fontsize="medium")
+            figure.supylabel(up, fontsize="medium")
+        else:
+            ax.set(xlabel=across, ylabel=up)
         keys = [Line2D([], [], color=tuple(color), marker="o", ls="") for color in colors[:-1]]
-        figure.legend(keys, classes, loc="outside upper center", ncols=min(len(classes), 4))
+        legend(figure, ax, keys, classes, loc="outside upper center", ncols=min(len(classes), 4))
     return figure
 
 

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from .effect_plots import class_colors, tinted
+from .effect_plots import class_colors, legend, tinted
 from .figures import ACCENT, ALERT, INK, panels
 
 _GREY = "#9aa5b1"
@@ -27,7 +28,7 @@ class Box(NamedTuple):
     continues: bool  # it has children that are not drawn
 
 
-def tree_diagram(boxes: Mapping[int, Box], for_classes: bool) -> Figure:
+def tree_diagram(boxes: Mapping[int, Box], for_classes: bool, ax: Axes | None) -> Figure:
     """Draw nodes that are given depth first, from left to right."""
     depths, children = {-1: -1}, {node: list[int]() for node in (-1, *boxes)}
     for node, box in boxes.items():
@@ -40,7 +41,8 @@ def tree_diagram(boxes: Mapping[int, Box], for_classes: bool) -> Figure:
     levels = max(depths.values()) + 1
     colors = _fills(np.array([box.value for box in boxes.values()]), for_classes)
 
-    with panels(size=(0.4 + 1.3 * max(len(ends), 2), 0.2 + 1.15 * levels)) as (figure, (axes,)):
+    size = (0.4 + 1.3 * max(len(ends), 2), 0.2 + 1.15 * levels)
+    with panels(size=size, ax=ax) as (figure, (axes,)):
         for (node, box), color in zip(boxes.items(), colors, strict=True):
             x, y = across[node], depths[node]
             if box.parent >= 0:
@@ -59,9 +61,9 @@ def tree_diagram(boxes: Mapping[int, Box], for_classes: bool) -> Figure:
     return figure
 
 
-def error_curves(errors: pd.DataFrame, measure: str) -> Figure:
+def error_curves(errors: pd.DataFrame, measure: str, ax: Axes | None) -> Figure:
     """A line for each column, against the number of learners."""
-    with panels(size=(5.6, 3.6)) as (figure, (axes,)):
+    with panels(size=(5.6, 3.6), ax=ax) as (figure, (axes,)):
         marker = "o" if len(errors) <= 20 else None
         for (name, values), color in zip(errors.items(), (ACCENT, ALERT), strict=False):
             label = str(name).replace("_", " ")
@@ -72,9 +74,9 @@ def error_curves(errors: pd.DataFrame, measure: str) -> Figure:
     return figure
 
 
-def stacked_errors(parts: pd.DataFrame, measure: str) -> Figure:
+def stacked_errors(parts: pd.DataFrame, measure: str, ax: Axes | None) -> Figure:
     """A bar for each row, divided into its columns."""
-    with panels(size=(6.4, 1.4 + 0.4 * len(parts))) as (figure, (axes,)):
+    with panels(size=(6.4, 1.4 + 0.4 * len(parts)), ax=ax) as (figure, (axes,)):
         start = np.zeros(len(parts))
         for (name, values), color in zip(parts.items(), (ACCENT, "#e8912d", _GREY), strict=False):
             axes.barh(range(len(parts)), values, left=start, color=color, label=str(name))
@@ -83,7 +85,7 @@ def stacked_errors(parts: pd.DataFrame, measure: str) -> Figure:
         axes.invert_yaxis()
         axes.grid(axis="y", visible=False)
         axes.set(xlabel=measure, xlim=(0, 1.05 * start.max() or 1))
-        figure.legend(loc="outside upper center", ncols=parts.shape[1])
+        legend(figure, ax, loc="outside upper center", ncols=parts.shape[1])
     return figure
 
 

@@ -24,7 +24,7 @@ Compiled code is in `native`, which loads with numba on first use.
 from .assembly import join
 from .forest import Forest, Kind, Nodes
 from .growing import Grown, grow
-from .left_out import LeftOut
+from .left_out import LeftOut, averaged
 from .predictors import Predictors, prepare
 from .settings import Settings
 
@@ -36,6 +36,7 @@ __all__ = [
     "Nodes",
     "Predictors",
     "Settings",
+    "averaged",
     "grow",
     "join",
     "prepare",

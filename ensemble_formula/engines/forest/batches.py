@@ -38,11 +38,9 @@ def grow_batch(job: Job, trees: range) -> Batch:
     streams = tree_streams(settings.seed, trees)
     samples, counts = job.sampler.draw(streams)
     forest, importance = _grow(job, streams, samples, counts)
-    out_of_bag = None
-    if settings.out_of_bag or settings.importance == "permutation":
-        out_of_bag = _find_out_of_bag(job, forest, counts)
-        if settings.importance == "permutation":
-            importance = _permute(job, forest, streams, out_of_bag)
+    out_of_bag = _find_out_of_bag(job, forest, counts) if settings.out_of_bag else None
+    if settings.importance == "permutation":
+        importance = _permutation_importance(job, forest, streams, counts, out_of_bag)
     if settings.quantiles:
         leaves = forest.leaves(job.predictors.x, threads=1).T
         picks = [pick_rows(streams[tree], own) for tree, own in enumerate(leaves)]
@@ -131,6 +129,20 @@ def _find_out_of_bag(job: Job, forest: Forest, counts: Integers) -> OutOfBag:
     found = OutOfBag(rows, leaves, np.zeros(len(counts) + 1, np.int64), len(counts))
     walking.find_out_of_bag(forest.native, as_matrix(job.predictors.x), counts, found)
     return found._replace(rows=rows[: found.starts[-1]], leaves=leaves[: found.starts[-1]])
+
+
+def _permutation_importance(
+    job: Job, forest: Forest, streams: Streams, counts: Integers, left_out: OutOfBag | None
+) -> Floats:
+    """Rows of weight 0 are out of every bag, but neither lend their values nor count."""
+    left_out, weights = left_out or _find_out_of_bag(job, forest, counts), job.sampler.case_weights
+    if weights is None or weights.all():
+        return _permute(job, forest, streams, left_out)
+    counted = _find_out_of_bag(job, forest, counts + (weights == 0))
+    increases = _permute(job, forest, streams.copy(), counted)
+    if job.settings.quantiles:  # Their draws follow the shuffles of all the rows left out.
+        _permute(job, forest, streams, left_out)
+    return increases
 
 
 def _permute(job: Job, forest: Forest, streams: Streams, left_out: OutOfBag) -> Floats:

@@ -85,11 +85,12 @@ def grow(
         if inbag is not None and batch.counts is not None:
             inbag[trees.start : trees.stop] = batch.counts
 
+    totals = totals if settings.n_classes else totals[:, 0]
     means = sums / n_trees
     spread = np.sqrt(np.maximum(squares / n_trees - means**2, 0))
     return Grown(
         forest=assembly.finish(),
-        out_of_bag=averaged(totals, times, settings.n_classes) if judged_rows else None,
+        out_of_bag=averaged(totals, times) if judged_rows else None,
         importance=None if settings.importance == "none" else means,
         importance_spread=spread if settings.importance == "permutation" else None,
         inbag=inbag,

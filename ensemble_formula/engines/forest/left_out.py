@@ -32,7 +32,7 @@ class LeftOut:
         for tree, (rows, leaves, _) in enumerate(self._trees(num_trees, threads)):
             add_leaves(self.forest.native, tree, rows, leaves[rows][None], ones, totals)
             times[rows] += 1
-        return averaged(totals, times, self.forest.n_classes)
+        return averaged(totals if self.forest.n_classes else totals[:, 0], times)
 
     def neighbours(self, num_trees: int, threads: int | None = None) -> Integers:
         """(rows, trees): another row of the same leaf at random, or -1 if the tree drew the row."""
@@ -68,7 +68,6 @@ class LeftOut:
         return run_tasks(revisit, range(num_trees), threads=threads)
 
 
-def averaged(totals: Floats, times: NDArray[np.number], n_classes: int) -> Floats:
-    """Sums over the trees that left each row out, as means; NaN where no tree did."""
-    means = totals / np.where(times > 0, times, np.nan)[:, None]
-    return means if n_classes else means[:, 0]
+def averaged(totals: Floats, times: NDArray[np.number]) -> Floats:
+    """Sums over the learners that left each row out, as means; NaN where none did."""
+    return (totals.T / np.where(times > 0, times, np.nan)).T

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import warnings
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
@@ -13,13 +13,17 @@ from numpy.typing import NDArray
 
 from ...arrays import Floats
 from ...checks import check_choice, check_count, check_flag, print_settings
+from ...core.fit import Statistic
+from ...core.fitting import fitting
 from ...core.records import record
+from ...core.response import Classes, Numbers
 from ...core.spec import Spec
-from ...core.training import Training
+from ...core.training import Table, Training
 from ...engines.forest import join
 from ...errors import EnsembleFormulaError, EnsembleFormulaWarning
 from ...models.tree.tree import Tree
-from ...models.tree.tree_growing import Trees, class_count
+from ...models.tree.tree_growing import Grower, Trees
+from ...render.exhibits import Exhibits
 from ...render.number_format import format_number
 from ...render.printed_tables import frame_block
 from ...render.summary import Summary
@@ -36,6 +40,7 @@ from .learners import (
 )
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 Codes = NDArray[np.intp]
@@ -52,12 +57,24 @@ _ROUNDS_IN_SUMMARY = 100
 class AdaBoost(RepeatedSpec):
     """The spec of `adaboost`, to fit later. It takes the same options.
 
+    Parameters
+    ----------
+    mfinal
+        The most rounds.
+    coeflearn : {"Freund", "Breiman", "Zhu"}
+        The rule for a learner's weight. By default "Freund" for two classes, and "Zhu" for more.
+    boos
+        Whether to fit each learner to a sample drawn by weight, for one that takes no weights.
+
+    Examples
+    --------
     >>> ef.AdaBoost("y ~ .", mfinal=50, coeflearn="Breiman")
     AdaBoost('y ~ .', mfinal=50, coeflearn='Breiman')
     """
 
     name: ClassVar[str] = "adaboost"
     default_learner: ClassVar[Tree] = Tree(max_depth=1)
+    responses = (Classes,)
 
     mfinal: int = 100
     coeflearn: str | None = None
@@ -72,14 +89,27 @@ class AdaBoost(RepeatedSpec):
             boos=check_flag("boos", self.boos),
         )
 
+    def _refusal(self, what: Literal["response", "weights", "offset"], training: Training) -> str:
+        if what != "response" or type(training.kind) is not Numbers:
+            return super()._refusal(what, training)
+        return (
+            f"adaboost predicts classes, but {training.kind.label} is numeric. If its numbers are "
+            f"labels, write factor({training.kind.label}) ~ ...; to boost a regression, use "
+            "lightgbm."
+        )
+
     def fit_training(self, training: Training) -> AdaBoostFit:
-        n_classes = _checked_class_count(training)
+        if (n_classes := training.kind.width) == 1:
+            raise EnsembleFormulaError(
+                f"adaboost needs two classes, but {training.kind.label} has one. Include rows of "
+                "another."
+            )
         rule = self.coeflearn or ("Freund" if n_classes == 2 else "Zhu")
         learner = self.full_learner()
         fitter: _TreeFitter | _AnyFitter
         seed = self.seed
-        if type(learner) is Tree and not self.boos:
-            fitter = _TreeFitter(learner, training, self.num_threads)
+        if not self.boos and (grower := learner.grower(training, self.num_threads)):
+            fitter = _TreeFitter(grower, self.num_threads)
         else:
             seed = rng.draw_seed() if seed is None else seed
             fitter = _AnyFitter(learner, training, seed, self.boos, self.num_threads)
@@ -177,9 +207,9 @@ class _TreeFitter:
 
     repeats_itself = True
 
-    def __init__(self, tree: Tree, training: Training, threads: int | None) -> None:
-        self._grower, self._threads = tree.grower(training, threads), threads
-        self._settings = tree.settings(training.frame.design, voting=True)
+    def __init__(self, grower: Grower, threads: int | None) -> None:
+        self._grower, self._threads = grower, threads
+        self._settings = grower.settings(voting=True)
         self._groups: list[Trees] = []
         self._gains: list[Any] = []
 
@@ -216,12 +246,14 @@ class _AnyFitter:
             rows = bounds.searchsorted(self._stream.uniform(len(weights)) * bounds[-1])
             training = training.reweighted(None).take(rows)
         try:
+            spec.check_takes(training)
             # As a task, the learner keeps within the threads that it is allowed.
             self._members += run_tasks(
                 partial(fit_learner, spec), [training], threads=self._threads
             )
         except EnsembleFormulaError as error:
-            remedy = " boos=True samples by weight instead." * ("row weights" in str(error))
+            refused = not (spec.takes_weights or self._resample)
+            remedy = " boos=True samples by weight instead." * refused
             raise EnsembleFormulaError(
                 f"In round {len(self._members) + 1} of adaboost: {error}{remedy}"
             ) from error
@@ -236,9 +268,16 @@ class AdaBoostFit(RepeatedFit):
     """Fitted AdaBoost. A class's probability is its share of the weighted vote, as in adabag.
 
     `predict(newdata, newmfinal=k)` asks only the first k learners. `importance()` sums to 100.
+
+    Examples
+    --------
+    >>> fit = ef.adaboost("y ~ x", {"x": range(8), "y": list("aaabbbba")}, mfinal=3)
+    >>> fit.errors().training.tolist()
+    [0.125, 0.125, 0.0]
     """
 
-    count_option: ClassVar[str] = "newmfinal"
+    _stage_option: ClassVar[str] = "newmfinal"
+    _internal: ClassVar[str] = "class_shares correct training_errors wrong"
 
     spec: AdaBoost
     seed: int | None  # None where nothing was random
@@ -250,12 +289,24 @@ class AdaBoostFit(RepeatedFit):
     class_shares: Floats
 
     def coef(self) -> pd.Series:
-        """The learners' weights, by round."""
+        """The learners' weights, by round.
+
+        Returns
+        -------
+        Series
+            Rounds count from 1.
+        """
         rounds = pd.RangeIndex(1, len(self.learner_weights) + 1, name="round")
         return pd.Series(self.learner_weights, rounds, name="weight", copy=True)
 
     def tidy(self) -> pd.DataFrame:
-        """Each round's correct and wrong weight, its learner's weight, and the error so far."""
+        """Each round's correct and wrong weight, its learner's weight, and the error so far.
+
+        Returns
+        -------
+        DataFrame
+            `round`, `correct`, `wrong`, `weight` and `training_error`.
+        """
         return pd.DataFrame(
             {
                 "round": np.arange(1, len(self.learner_weights) + 1),
@@ -267,6 +318,20 @@ class AdaBoostFit(RepeatedFit):
         )
 
     def summary(self, digits: int | None = None, scipen: int = 0) -> Summary:
+        """The training error and the rounds.
+
+        Parameters
+        ----------
+        digits : int, optional
+            Significant digits; by default as in R.
+        scipen : int, default 0
+            As in R: larger values put off scientific notation.
+
+        Returns
+        -------
+        Summary
+            Text that prints as it stands.
+        """
         digits, scipen = print_settings(digits, scipen)
         table = self.tidy().set_index("round").rename_axis(None)
         shown = table.head(_ROUNDS_IN_SUMMARY)
@@ -279,18 +344,36 @@ class AdaBoostFit(RepeatedFit):
             self._heading(digits, scipen), f"\nRounds{part}:", frame_block(shown, digits, scipen)
         )
 
-    def plot(self, data: Any = None) -> Figure:
-        """The error by round, on the training rows and on `data`."""
-        return self.errors(data).plot()
+    def plot(self, data: Table | None = None, *, ax: Axes | None = None) -> Figure:
+        """The error by round, on the training rows and on `data`.
+
+        Parameters
+        ----------
+        data : DataFrame or dict of columns, optional
+            Rows to predict, with their response.
+        ax : matplotlib Axes, optional
+            Where to draw; by default in a new figure.
+
+        Returns
+        -------
+        Figure
+            The figure that holds the plot.
+        """
+        return self.errors(data).plot(ax=ax)
+
+    def footer(self) -> dict[str, Statistic]:
+        error = Statistic("Training error", self.training_errors[-1])
+        return super().footer() | {"training_error": error}
+
+    def exhibits(self) -> Exhibits:
+        headline = {"rounds": "Rounds", "training_error": "Training error"}
+        return self._exhibits("AdaBoost", headline, has_curve=True)
 
     def _printed(self) -> Summary:
         return Summary(self._heading(4, 0))
 
     def _heading(self, digits: int, scipen: int) -> str:
-        count, learner = len(self.learner_weights), self.spec.learner or self.spec.default_learner
-        kind = f"{learner.name} model"
-        if isinstance(learner, Tree):
-            kind = "stump" if learner.max_depth == 1 else "tree"
+        count, kind = len(self.learner_weights), self.spec.learner_noun(exact=True)
         lines = [
             f"AdaBoost with {count} {kind}{'s' * (count > 1)}, weighted by {self.coeflearn}'s rule",
             f"\nCall: {self.spec.call()}\n",
@@ -324,21 +407,32 @@ class AdaBoostFit(RepeatedFit):
         votes = np.maximum(total - weights[weights < 0].sum(), 0)
         return votes / votes.sum(axis=1, keepdims=True)
 
-    def _most_learners(self) -> int:
+    @property
+    def _stages(self) -> int:
         return self.spec.mfinal
 
 
+@fitting(AdaBoost)
 def adaboost(
-    formula: str, data: Any, mfinal: int = 100, learner: Spec | None = None, **options: Any
+    formula: str,
+    data: Table,
+    mfinal: int = AdaBoost.mfinal,
+    learner: Spec | None = None,
+    **options: Any,
 ) -> AdaBoostFit:
     """Boost a classifier for up to `mfinal` rounds. The learner is a stump unless one is given.
 
     With C the weight that a learner classifies correctly and W the rest, its own weight is
     ln(C / W) under `coeflearn="Freund"`, the default for two classes; half of that under
-    "Breiman"; and ln(K - 1) more under "Zhu", the default for K > 2 classes. `boos=True` fits each
-    learner to a sample drawn by weight, for learners that take no weights. It also takes `seed`,
-    `num_threads`, `weights`, `subset`, `na_action` and `functions`.
+    "Breiman"; and ln(K - 1) more under "Zhu", the default for K > 2 classes.
 
+    Returns
+    -------
+    AdaBoostFit
+        The learners and their weights.
+
+    Examples
+    --------
     >>> table = {"x": range(8), "y": list("aaabbbba")}
     >>> fit = ef.adaboost("y ~ x", table, mfinal=3)
     >>> fit.coef().round(2).tolist()
@@ -348,18 +442,3 @@ def adaboost(
     """
     spec = AdaBoost(formula, mfinal=mfinal, learner=learner, **options)
     return spec.fit_training(spec.prepare(data))
-
-
-def _checked_class_count(training: Training) -> int:
-    design = training.frame.design
-    label, count = design.formula.response_label, class_count(design)
-    if count == 0:
-        raise EnsembleFormulaError(
-            f"adaboost predicts classes, but {label} is numeric. If its numbers are labels, write "
-            f"factor({label}) ~ ...; to boost a regression, use lightgbm."
-        )
-    if count == 1:
-        raise EnsembleFormulaError(
-            f"adaboost needs two classes, but {label} has one. Include rows of another."
-        )
-    return count

@@ -13,15 +13,20 @@ from numpy.typing import NDArray
 
 from ...arrays import Floats
 from ...checks import check_choice, check_count, check_flag, check_share, print_settings
-from ...core.records import per_row, record
+from ...core.fit import Statistic
+from ...core.fitting import fitting
+from ...core.records import option, per_row, record
+from ...core.response import Classes
 from ...core.spec import Spec
-from ...core.training import Functions, RowValues, Training
-from ...engines.forest import Settings
+from ...core.training import Table, Training
+from ...engines.forest import Settings, averaged
 from ...errors import EnsembleFormulaError
 from ...evaluation.members import blaming
 from ...formula import Frame
+from ...models.prediction_error import error_measure, mean_loss, summed_loss
 from ...models.tree.tree import Tree
-from ...models.tree.tree_growing import Trees, class_count, single_response
+from ...models.tree.tree_growing import Grower, Trees
+from ...render.exhibits import Exhibits
 from ...render.number_format import format_number
 from ...render.printed_tables import frame_block
 from ...render.summary import Summary
@@ -37,9 +42,6 @@ from .learners import (
     RepeatedSpec,
     TreeLearners,
     fit_learner,
-    mean_answers,
-    mean_error,
-    summed_loss,
     threads_for,
 )
 
@@ -52,6 +54,25 @@ _TERMS_IN_SUMMARY = 20
 class Bagging(RepeatedSpec):
     """The spec of `bagging`, to fit later. It takes the same options.
 
+    Parameters
+    ----------
+    nbagg
+        The number of samples, each with its learner.
+    ns
+        The size of a sample: a count of rows, or a share up to 1.0. By default all the rows, or
+        0.632 of them without replacement.
+    replace
+        Whether rows are drawn with replacement. By default they are, unless `ns` is smaller than
+        the table.
+    max_features
+        A count or share of the terms, drawn at random for each learner. By default all.
+    aggregation : {"majority", "average"}
+        For classes: the learners' vote, which is the default, or their mean probabilities.
+    coob
+        Whether to work out the out-of-bag error.
+
+    Examples
+    --------
     >>> ef.Bagging("y ~ .", nbagg=50, learner=ef.Tree(max_depth=1))
     Bagging('y ~ .', learner=Tree(max_depth=1), nbagg=50)
     """
@@ -59,77 +80,47 @@ class Bagging(RepeatedSpec):
     name: ClassVar[str] = "bagging"
     default_learner: ClassVar[Tree] = Tree()
 
-    nbagg: int = 25
+    nbagg: int = dataclasses.field(default=25, kw_only=False)
     ns: float | None = None
-    # The argument `replace`, whose name is taken by the method.
-    with_replacement: bool | None = None
+    with_replacement: bool | None = option(default=None, alias="replace")
     max_features: float | None = None
     aggregation: str | None = None
     coob: bool = True
 
-    def __init__(
-        self,
-        formula: str | None = None,
-        nbagg: int = 25,
-        learner: Spec | None = None,
-        *,
-        ns: float | None = None,
-        replace: bool | None = None,
-        max_features: float | None = None,
-        aggregation: str | None = None,
-        coob: bool = True,
-        seed: int | None = None,
-        num_threads: int | None = None,
-        weights: RowValues = None,
-        subset: RowValues = None,
-        na_action: str = "learner",
-        functions: Functions = None,
-    ) -> None:
-        if aggregation is not None:
-            check_choice("aggregation", aggregation, ("majority", "average"))
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.aggregation is not None:
+            check_choice("aggregation", self.aggregation, ("majority", "average"))
+        if self.with_replacement is not None:
+            self._settle(with_replacement=check_flag("replace", self.with_replacement))
         self._settle(
-            formula=formula,
-            nbagg=check_count("nbagg", nbagg, most=MOST_LEARNERS),
-            learner=learner,
-            ns=_count_or_share("ns", ns),
-            with_replacement=None if replace is None else check_flag("replace", replace),
-            max_features=_count_or_share("max_features", max_features),
-            aggregation=aggregation,
-            coob=check_flag("coob", coob),
-            seed=seed,
-            num_threads=num_threads,
-            weights=weights,
-            subset=subset,
-            na_action=na_action,
-            functions=functions,
+            nbagg=check_count("nbagg", self.nbagg, most=MOST_LEARNERS),
+            ns=_count_or_share("ns", self.ns),
+            max_features=_count_or_share("max_features", self.max_features),
+            coob=check_flag("coob", self.coob),
         )
-        self.__post_init__()
 
-    def replace(self, **changes: Any) -> Bagging:
-        return Bagging(**(_as_arguments(vars(self)) | changes))
-
-    def options(self) -> dict[str, Any]:
-        return _as_arguments(super().options())
+    def samples(self, training: Training, seed: int) -> Samples:
+        sizes = (self.nbagg, self.ns, self.with_replacement, self.max_features)
+        return Samples(training, seed, *sizes)
 
     def fit_training(self, training: Training) -> BaggingFit:
-        design, learner = training.frame.design, self.full_learner()
-        single_response(training)
-        if self.aggregation == "majority" and not class_count(design):
+        design, learner, kind = training.frame.design, self.full_learner(), training.kind
+        if self.aggregation == "majority" and not isinstance(kind, Classes):
             raise EnsembleFormulaError(
                 f'aggregation="majority" needs classes, but {design.formula.response_label} is '
                 "numeric. Leave it out, or make the response a factor()."
             )
         seed = rng.draw_seed() if self.seed is None else self.seed
-        samples = Samples(self, training, seed)
+        samples, measure, error = self.samples(training, seed), error_measure(kind), np.nan
         # The engine draws among features, which are not the terms if one has several columns.
         draws_suit = samples.draws_all_terms or len(design.features) == len(design.terms)
-        if type(learner) is Tree and draws_suit:
-            learners, out_of_bag = self._grow_trees(learner, training, samples)
+        if draws_suit and (grower := learner.grower(training, self.num_threads)):
+            learners, out_of_bag = self._grow_trees(grower, training, samples)
         else:
             learners, out_of_bag = self._fit_learners(learner, training, samples)
-        error = np.nan
         if out_of_bag is not None:
-            error = mean_error(*summed_loss(out_of_bag, training), class_count(design) > 0)
+            error = measure.from_mean(mean_loss(*summed_loss(measure.loss, out_of_bag, training)))
         return BaggingFit(
             spec=self,
             sample=training.sample(),
@@ -144,11 +135,11 @@ class Bagging(RepeatedSpec):
         )
 
     def _grow_trees(
-        self, tree: Tree, training: Training, samples: Samples
+        self, grower: Grower, training: Training, samples: Samples
     ) -> tuple[Learners, Floats | None]:
-        grower, draws = tree.grower(training, self.num_threads), samples.settings
+        draws = samples.settings
         settings = dataclasses.replace(
-            tree.settings(training.frame.design, voting=self.aggregation != "average"),
+            grower.settings(voting=self.aggregation != "average"),
             num_trees=draws.num_trees,
             seed=draws.seed,
             sample_size=draws.sample_size,
@@ -177,8 +168,6 @@ class Bagging(RepeatedSpec):
         voting = self.aggregation != "average"
         stream = rng.Stream(samples.settings.seed // 2)
         specs = [learner.seeded(stream) for _ in range(self.nbagg)]
-        n_classes = class_count(training.frame.design)
-        shape = (len(training), n_classes) if n_classes else len(training)
 
         def fit_one(number: int) -> tuple[FittedLearner, Floats | None]:
             rows, left_out, terms = samples.draw(number)
@@ -186,7 +175,7 @@ class Bagging(RepeatedSpec):
                 fitted = fit_learner(specs[number], training.take(rows), terms)
             if not self.coob:
                 return fitted, None
-            answers = np.full(shape, np.nan)
+            answers = training.kind.blank(len(training))
             answers[left_out] = fitted.answer(training.frame.take(left_out), voting)
             return fitted, answers
 
@@ -206,7 +195,7 @@ class Bagging(RepeatedSpec):
                 drawn = np.isnan(answers)
                 total += np.where(drawn, 0, answers)
                 times += ~drawn.reshape(len(times), -1)[:, 0]
-        return results, mean_answers(total, times) if self.coob else None
+        return results, averaged(total, times) if self.coob else None
 
 
 @record
@@ -215,9 +204,16 @@ class BaggingFit(RepeatedFit):
 
     `oob_error` is the error of those predictions: the share misclassified, or the root mean
     squared error. `predict(newdata, nbagg=k)` asks only the first k learners.
+
+    Examples
+    --------
+    >>> table = {"x": [*range(20), *range(80, 100)], "y": ["low"] * 20 + ["high"] * 20}
+    >>> ef.bagging("y ~ x", table, seed=1).oob_error
+    0.0
     """
 
-    count_option: ClassVar[str] = "nbagg"
+    _stage_option: ClassVar[str] = "nbagg"
+    _internal: ClassVar[str] = "draws out_of_bag term_uses"
 
     spec: Bagging
     seed: int
@@ -227,19 +223,37 @@ class BaggingFit(RepeatedFit):
     out_of_bag: Floats | None = per_row()
 
     def tidy(self) -> pd.DataFrame:
-        """Each term, with the number of learners that were given it and, for trees, importance."""
+        """Each term, with the number of learners that were given it and, for trees, importance.
+
+        Returns
+        -------
+        DataFrame
+            `term`, `learners` and perhaps `importance`.
+        """
         design = self.design
         table = pd.DataFrame({"term": [term.label for term in design.terms]})
         table["learners"] = self.term_uses
         if isinstance(self.learners, TreeLearners):
             terms = [feature.term for feature in design.features]
             table["importance"] = np.bincount(terms, self.learners.gains) / self.spec.nbagg
-            return table.sort_values(
-                "importance", ascending=False, kind="stable", ignore_index=True
-            )
-        return table
+            table = table.sort_values("importance", ascending=False, kind="stable")
+        return table.reset_index(drop=True)
 
     def summary(self, digits: int | None = None, scipen: int = 0) -> Summary:
+        """The out-of-bag error, the samples and the terms.
+
+        Parameters
+        ----------
+        digits : int, optional
+            Significant digits; by default as in R.
+        scipen : int, default 0
+            As in R: larger values put off scientific notation.
+
+        Returns
+        -------
+        Summary
+            Text that prints as it stands.
+        """
         digits, scipen = print_settings(digits, scipen)
         draws, table = self.draws, self.tidy().set_index("term").rename_axis(None)
         terms = draws.variables_per_tree or len(table)
@@ -256,6 +270,15 @@ class BaggingFit(RepeatedFit):
         part = "" if len(shown) == len(table) else f" (the first {len(shown)})"
         return Summary(heading, details, f"\nTerms{part}:", frame_block(shown, digits, scipen))
 
+    def footer(self) -> dict[str, Statistic]:
+        error = Statistic("Out-of-bag error (bagging)", self.oob_error)
+        return super().footer() | {"oob_error": error}
+
+    def exhibits(self) -> Exhibits:
+        headline = {"nbagg": "Learners", "oob_error": "Out-of-bag error"}
+        shown = self._exhibits("Bagging", headline, has_curve=self.training is not None)
+        return dataclasses.replace(shown, own_rows="out of bag")
+
     def _printed(self) -> Summary:
         # ipred shows four decimals, which would make 0 of an error on a small scale.
         error = round(self.oob_error, 4) if self.oob_error > 1e-3 else self.oob_error
@@ -263,14 +286,12 @@ class BaggingFit(RepeatedFit):
 
     def _heading(self, error: str) -> str:
         """As ipred prints a model."""
-        learner = self.spec.learner or self.spec.default_learner
-        task = "regression" if self.classes is None else "classification"
-        kind = "trees" if isinstance(learner, Tree) else f"{learner.name} models"
+        measure, noun = error_measure(self.kind), self.spec.learner_noun(exact=False)
         samples = "bootstrap replications" if self.draws.replace else "subsamples"
-        text = f"\nBagging {task} {kind} with {self.spec.nbagg} {samples}\n"
+        text = f"\nBagging {measure.task} {noun}s with {self.spec.nbagg} {samples}\n"
         text += f"\nCall: {self.spec.call()}\n"
-        measure = "root mean squared" if self.classes is None else "misclassification"
-        return text + f"\nOut-of-bag estimate of {measure} error:  {error}\n" * self.spec.coob
+        estimate = f"\nOut-of-bag estimate of {measure.adjective} error:  {error}\n"
+        return text + estimate * self.spec.coob
 
     def _statistics(self) -> dict[str, Any]:
         sizes = {"nbagg": self.spec.nbagg, "ns": self.draws.sample_size}
@@ -284,10 +305,6 @@ class BaggingFit(RepeatedFit):
             return self._left_out_by_first(count)
         return super()._estimate_first(frame, count)
 
-    def _predict(self, frame: Frame, kind: str, **options: Any) -> pd.Series | pd.DataFrame:
-        asks_all = options.get("nbagg") == self.spec.nbagg
-        return super()._predict(frame, kind, **({} if asks_all else options))
-
     def _left_out_by_first(self, count: int) -> Floats:
         if count == self.spec.nbagg and self.out_of_bag is not None:
             return self.out_of_bag
@@ -299,7 +316,7 @@ class BaggingFit(RepeatedFit):
         if self.training is None and not required:
             return {}
         training = self.rows()
-        samples = Samples(self.spec, training, self.seed)
+        samples = self.spec.samples(training, self.seed)
         left_out = np.array([samples.draw(number)[1] for number in range(self.spec.nbagg)])
         return {"out_of_bag": self._error_curve(training, left_out)}
 
@@ -309,33 +326,38 @@ class BaggingFit(RepeatedFit):
     def _combined(self, total: Floats, weights: Floats) -> Floats:
         return total / len(weights)
 
-    def _most_learners(self) -> int:
+    @property
+    def _stages(self) -> int:
         return self.spec.nbagg
 
 
+@fitting(Bagging)
 def bagging(
-    formula: str, data: Any, nbagg: int = 25, learner: Spec | None = None, **options: Any
+    formula: str,
+    data: Table,
+    nbagg: int = Bagging.nbagg,
+    learner: Spec | None = None,
+    **options: Any,
 ) -> BaggingFit:
     """Fit `learner`, by default a full-grown tree, to `nbagg` bootstrap samples.
 
     Numbers are predicted by the learners' mean, and classes by their vote or, with
-    `aggregation="average"`, by their mean probabilities. `ns` is the size of a sample, in rows or
-    as a share below 1; a sample smaller than the table is drawn without replacement, unless
-    `replace` says otherwise. `max_features` gives each learner a random number or share of the
-    terms. `coob=False` skips the out-of-bag error. It also takes `seed`, `num_threads`, `weights`,
-    `subset`, `na_action` and `functions`.
+    `aggregation="average"`, by their mean probabilities.
 
+    Returns
+    -------
+    BaggingFit
+        The learners, with their out-of-bag error.
+
+    Examples
+    --------
     >>> table = {"x": range(40), "y": ["low"] * 20 + ["high"] * 20}
     >>> fit = ef.bagging("y ~ x", table, learner=ef.Tree(max_depth=1), seed=1)
     >>> fit.predict({"x": [3, 33]}).tolist()
     ['low', 'high']
     """
-    spec = Bagging(formula, nbagg, learner, **options)
+    spec = Bagging(formula, nbagg, learner=learner, **options)
     return spec.fit_training(spec.prepare(data))
-
-
-def _as_arguments(values: dict[str, Any]) -> dict[str, Any]:
-    return {"replace" if name == "with_replacement" else name: v for name, v in values.items()}
 
 
 def _count_or_share(name: str, value: object) -> float | None:

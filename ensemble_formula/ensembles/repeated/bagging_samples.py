@@ -1,9 +1,7 @@
 """The rows and terms that each of bagging's learners is given."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +11,6 @@ from ...engines.forest import Settings
 from ...errors import EnsembleFormulaError
 from ...runtime import rng
 
-if TYPE_CHECKING:
-    from .bagging import Bagging
-
 _DISTINCT_IN_A_BOOTSTRAP = 0.632
 _LARGEST_SAMPLE = 2**28
 
@@ -23,23 +18,29 @@ _LARGEST_SAMPLE = 2**28
 class Samples:
     """Each learner's rows and terms: those that the forest engine draws for its trees."""
 
-    def __init__(self, spec: Bagging, training: Training, seed: int) -> None:
+    def __init__(
+        self,
+        training: Training,
+        seed: int,
+        nbagg: int,
+        ns: float | None,
+        replace: bool | None,
+        max_features: float | None,
+    ) -> None:
         from ...engines.forest.sampling import make_sampler
 
         weights = training.weights
         n_rows = len(training) if weights is None else int(np.count_nonzero(weights))
-        whole = _DISTINCT_IN_A_BOOTSTRAP if spec.with_replacement is False else n_rows
-        size = _as_count(spec.ns or whole, n_rows)
-        with_replacement = (
-            size >= n_rows if spec.with_replacement is None else spec.with_replacement
-        )
+        whole = _DISTINCT_IN_A_BOOTSTRAP if replace is False else n_rows
+        size = _as_count(ns or whole, n_rows)
+        with_replacement = size >= n_rows if replace is None else replace
         if size > (most := _LARGEST_SAMPLE if with_replacement else n_rows):
             raise EnsembleFormulaError(
                 f"ns is {size:,}, but a sample {'with' if with_replacement else 'without'} "
                 f"replacement can hold at most {most:,} rows here. Lower ns."
             )
         self._n_terms = len(training.frame.design.terms)
-        wanted = None if spec.max_features is None else _as_count(spec.max_features, self._n_terms)
+        wanted = None if max_features is None else _as_count(max_features, self._n_terms)
         if wanted is not None and wanted > self._n_terms:
             raise EnsembleFormulaError(
                 f"max_features is {wanted}, but the formula has only {self._n_terms} terms. "
@@ -47,7 +48,7 @@ class Samples:
             )
         self.draws_all_terms = wanted in (None, self._n_terms)
         self.settings = Settings(
-            num_trees=spec.nbagg,
+            num_trees=nbagg,
             # Scrambled, since the trees of seeds 1 and 2 would overlap; odd, so that none repeats.
             seed=2 * rng.Stream(seed).seed() + 1,
             sample_size=size,

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,20 +14,26 @@ from numpy.typing import NDArray
 
 from ...arrays import Floats
 from ...checks import check_count
-from ...core.fit import Fit
+from ...core.fit import Fit, check_spec
 from ...core.records import only_if, record
-from ...core.spec import Spec
-from ...core.training import Training
+from ...core.response import Classes
+from ...core.spec import Host, Spec
+from ...core.training import Table, Training
+from ...engines.forest import averaged
 from ...engines.forest.forest import spans
 from ...errors import EnsembleFormulaError
 from ...formula import Design, Formula, Frame, Term, as_table
+from ...models.prediction_error import error_measure, mean_loss, summed_loss
+from ...models.staged import StagedFit
 from ...models.tree.tree import Tree
 from ...models.tree.tree_growing import Trees, by_variable, inputs_of
+from ...render.exhibits import Exhibit, Exhibits
 from ...render.plotted import PlottedTable
 from ...runtime import rng
 from ...runtime.parallel import run_tasks
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 MOST_LEARNERS = 1_000_000
@@ -37,7 +43,17 @@ _CELLS_WORTH_A_THREAD = 2**14
 
 @record
 class RepeatedSpec(Spec):
-    """A spec that fits its `learner` many times. By default `na_action` is the learner's."""
+    """A spec that fits its `learner` many times.
+
+    Parameters
+    ----------
+    na_action
+        For rows with missing values. "learner" leaves the choice to the learner; otherwise "learn",
+        "omit", "exclude" or "fail".
+    learner
+        The model to repeat, as a spec without a formula. By default a tree: full-grown for bagging,
+        and a stump for boosting.
+    """
 
     na_actions: ClassVar[tuple[str, ...]] = ("learner", "learn", *Spec.na_actions)
     default_learner: ClassVar[Tree]
@@ -56,11 +72,31 @@ class RepeatedSpec(Spec):
         if self.learner is not None:
             self._adopt(check_spec("learner", self.learner))
 
-    def prepare(self, data: Any, exclude: Collection[str] = (), **options: Any) -> Training:
+    def prepare(self, data: Table, exclude: Collection[str] = (), **options: Any) -> Training:
         if self.formula is None:
             return super().prepare(data)
         learner = self.full_learner().replace(weights=self.weights, subset=self.subset)
-        return learner.prepare(data, exclude, **options)
+        training = learner.prepare(data, exclude, **options)
+        self.check_takes(training)
+        return training
+
+    @property
+    def takes_weights(self) -> bool:
+        return self.full_learner().takes_weights
+
+    @property
+    def takes_offsets(self) -> bool:
+        return self.full_learner().takes_offsets
+
+    def reader(self) -> Spec:
+        return self.full_learner().reader()
+
+    def as_member(self, host: Host) -> Self:
+        learner = self.learner and self.learner.as_member(Host(host.kind))
+        return super().as_member(host).replace(learner=learner)
+
+    def learner_noun(self, exact: bool) -> str:
+        return (self.learner or self.default_learner).noun(exact)
 
     def columns_left_out(self, table: pd.DataFrame) -> tuple[str, ...]:
         return (*super().columns_left_out(table), *self.full_learner().columns_left_out(table))
@@ -126,8 +162,8 @@ class FittedLearner:
         if self.variables is not None:
             values = tuple(values[position] for position in self.variables)
         estimates = self.fit.estimate(replace(frame, design=self.fit.design, values=values))
-        if voting and estimates.ndim > 1:
-            return as_votes(estimates.argmax(axis=1), estimates.shape[1])
+        if voting and isinstance(self.fit.kind, Classes):
+            return as_votes(estimates.argmax(axis=1), self.fit.kind.width)
         return estimates
 
 
@@ -140,7 +176,7 @@ class FittedLearners:
 
     @property
     def has_importance(self) -> bool:
-        return all(hasattr(member.fit, "importance") for member in self.members)
+        return all(member.fit.exhibits().importance for member in self.members)
 
     def total(self, frame: Frame, weights: Floats, threads: int | None) -> Floats:
         first = replace(self, members=self.members[: len(weights)])
@@ -168,18 +204,17 @@ Learners: TypeAlias = TreeLearners | FittedLearners
 class ErrorCurve(PlottedTable):
     """An ensemble's error by its number of learners."""
 
-    def _figure(self) -> Figure:
+    def _figure(self, ax: Axes | None) -> Figure:
         from ...render.tree_plots import error_curves
 
-        return error_curves(self, self.attrs["measure"])
+        return error_curves(self, self.attrs["measure"], ax)
 
 
 @record
-class RepeatedFit(Fit):
+class RepeatedFit(StagedFit):
     """Learners, each with a weight."""
 
-    # The argument of `predict` that picks the first learners.
-    count_option: ClassVar[str]
+    _internal: ClassVar[str] = "learners learner_weights"
 
     spec: RepeatedSpec
     learners: Learners
@@ -198,34 +233,47 @@ class RepeatedFit(Fit):
     def estimate(self, frame: Frame) -> Floats:
         return self._estimate_first(frame, len(self.learner_weights))
 
-    def errors(self, data: Any = None) -> ErrorCurve:
+    def errors(self, data: Table | None = None) -> ErrorCurve:
         """The error of the first 1, 2, ... learners, and with `data` their error there too.
 
         It is the share of rows misclassified, or the root mean squared error. `.plot()` draws it.
+
+        Parameters
+        ----------
+        data : DataFrame or dict of columns, optional
+            Rows to predict, with their response.
+
+        Returns
+        -------
+        DataFrame
+            A row for each number of learners.
         """
         columns = self._own_errors(required=data is None)
         if data is not None:
             table = as_table(data)
             frame = self.usable_rows(table)
             actual = self.observed(table)[frame.rows]
-            known = ~np.isnan(actual) if self.classes is None else actual >= 0
+            known = self.kind.known(actual)
             if not known.any():
                 raise EnsembleFormulaError(
                     "data has no row with its response and predictors known."
                 )
             rows = Training(replace(frame, response=actual)).take(np.flatnonzero(known))
             columns["test"] = self._error_curve(rows)
-        curve = ErrorCurve(
-            columns, pd.RangeIndex(1, len(self.learner_weights) + 1, name="learners")
-        )
-        curve.attrs["measure"] = (
-            "Share misclassified" if self.classes else "Root mean squared error"
-        )
+        counts = pd.RangeIndex(1, len(self.learner_weights) + 1, name="learners")
+        curve = ErrorCurve(columns, counts)
+        curve.attrs["measure"] = error_measure(self.kind).label
         return curve
 
     @only_if(lambda fit: fit.learners.has_importance)
     def importance(self) -> pd.Series:
-        """The learners' importances, averaged by their weights, largest first."""
+        """The learners' importances, averaged by their weights, largest first.
+
+        Returns
+        -------
+        Series
+            By variable.
+        """
         return self._scaled_importance(self.learners.importance(self.design, self.learner_weights))
 
     @abstractmethod
@@ -239,8 +287,12 @@ class RepeatedFit(Fit):
     def _combined(self, total: Floats, weights: Floats) -> Floats:
         """Estimates, from the weighted sum of the answers of learners with these weights."""
 
-    @abstractmethod
-    def _most_learners(self) -> int: ...
+    def _exhibits(self, title: str, headline: dict[str, str], has_curve: bool) -> Exhibits:
+        curve = Exhibit(
+            "Diagnostics", "The error as learners are added.", lambda: self.errors().plot()
+        )
+        importance = self.importance if self.learners.has_importance else None
+        return Exhibits(title, headline, [curve] * has_curve, importance)
 
     def _estimate_first(self, frame: Frame, count: int) -> Floats:
         weights = self.learner_weights[:count]
@@ -248,7 +300,7 @@ class RepeatedFit(Fit):
 
     def _error_curve(self, rows: Training, heard: NDArray[np.bool_] | None = None) -> Floats:
         """`heard`, of shape (learners, rows), says which learners may judge which rows."""
-        weights, width = self.learner_weights, len(self.classes or [0])
+        weights, width, measure = self.learner_weights, self.kind.width, error_measure(self.kind)
         losses, sizes = np.zeros((2, len(weights)))
         for span in spans(len(rows), max(_CELLS_AT_ONCE // (len(weights) * width), 256), 1):
             part = rows.take(np.arange(span.start, span.stop))
@@ -261,36 +313,16 @@ class RepeatedFit(Fit):
                 else:
                     counted = heard[index, span.start : span.stop]
                     total, times = total + (answer.T * counted).T, times + counted
-                    estimates = mean_answers(total, times)
-                loss, size = summed_loss(estimates, part)
+                    estimates = averaged(total, times)
+                loss, size = summed_loss(measure.loss, estimates, part)
                 losses[index] += loss
                 sizes[index] += size
-        return mean_error(losses, sizes, for_classes=self.classes is not None)
-
-    def _prediction_options(self) -> tuple[str, ...]:
-        return (self.count_option,)
+        return measure.from_mean(mean_loss(losses, sizes))
 
     def _predict(self, frame: Frame, kind: str, **options: Any) -> pd.Series | pd.DataFrame:
-        if (count := options.get(self.count_option)) is None:
+        if (count := self._first_stages(options)) is None:
             return super()._predict(frame, kind)
-        count = check_count(self.count_option, count, most=self._most_learners())
-        return self._present(self._estimate_first(frame, count), kind)
-
-
-def check_spec(name: str, given: object) -> Spec:
-    if isinstance(given, Spec):
-        return given
-    if isinstance(given, Fit):
-        remedy = "This model is already fitted: pass its .spec."
-    elif isinstance(given, type) and issubclass(given, Spec):
-        remedy = f"Add brackets: {given.__name__}()."
-    elif hasattr(given, "get_params"):
-        remedy = "Wrap a scikit-learn estimator in Sklearn()."
-    else:
-        remedy = f"Got {type(given).__name__}."
-    raise EnsembleFormulaError(
-        f"{name} must be a spec, such as Tree(max_depth=2) or Lm(). {remedy}"
-    )
+        return self.kind.present(self._estimate_first(frame, count), kind)
 
 
 def fit_learner(
@@ -302,12 +334,7 @@ def fit_learner(
         frame, variables = _with_terms(training.frame, terms)
         training = replace(training, frame=frame)
         spec = spec.replace(formula=frame.design.formula.text)
-    fit = spec.fit_training(training)
-    if hasattr(fit, "before_saving"):
-        # An ensemble works out its importance from its rows, when asked.
-        return FittedLearner(fit, variables)
-    emptied = {each.name: None for each in fields(fit) if each.metadata.get("per_row")}
-    return FittedLearner(replace(fit, **emptied), variables)  # type: ignore[arg-type]
+    return FittedLearner(spec.fit_training(training).without_rows(), variables)
 
 
 def threads_for(frame: Frame, threads: int | None) -> int | None:
@@ -319,27 +346,6 @@ def as_votes(codes: NDArray[np.integer], n_classes: int) -> Floats:
     votes = np.zeros((len(codes), n_classes))
     votes[np.arange(len(codes)), codes] = 1
     return votes
-
-
-def mean_answers(total: Floats, times: Floats) -> Floats:
-    """NaN for a row that no learner answered."""
-    return (total.T / np.where(times > 0, times, np.nan)).T
-
-
-def summed_loss(estimates: Floats, rows: Training) -> tuple[float, float]:
-    """The weighted misclassifications or squared errors, and the weight of the rows estimated."""
-    if estimates.ndim > 1:
-        known, losses = ~np.isnan(estimates[:, 0]), estimates.argmax(axis=1) != rows.response
-    else:
-        known, losses = ~np.isnan(estimates), (estimates - rows.response) ** 2
-    weights = known * (1.0 if rows.weights is None else rows.weights)
-    counted = weights > 0
-    return float((weights[counted] * losses[counted]).sum()), float(weights.sum())
-
-
-def mean_error(loss: Any, size: Any, for_classes: bool) -> Any:
-    mean = loss / np.where(size > 0, size, np.nan)
-    return mean if for_classes else np.sqrt(mean)
 
 
 def _with_terms(frame: Frame, positions: Sequence[int]) -> tuple[Frame, tuple[int, ...]]:

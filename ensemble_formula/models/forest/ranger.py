@@ -2,41 +2,66 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from ...arrays import Floats
+from ...core.fitting import fitting
+from ...core.folds import Folds
 from ...core.records import record
-from ...core.training import Training
+from ...core.response import Classes
+from ...core.spec import Host
+from ...core.training import Table, Training
 from ...engines.forest import Grown, Settings, grow, prepare
 from ...runtime import rng
-from .ranger_factors import apply_numbers, number_levels
+from .ranger_factors import apply_numbers, number_levels, unordered_factors
 from .ranger_fit import RangerFit, out_of_bag_statistics
-from .ranger_options import RangerOptions, public_name, refuse_unsupported
+from .ranger_options import RangerOptions
 from .ranger_settings import engine_settings, sampling_weights
 
-__all__ = ["Ranger", "RangerFit", "ranger"]
+# With fewer trees, too many rows are never out of bag or rest on a handful of trees.
+_FEWEST_TREES_OUT_OF_BAG = 15
 
 
 @record
 class Ranger(RangerOptions):
     """The spec of `ranger`, to fit later. It takes the same options.
 
+    Examples
+    --------
     >>> ef.Ranger("y ~ .", num_trees=100, replace=False)
     Ranger('y ~ .', num_trees=100, replace=False)
     """
 
-    def __init__(self, formula: str | None = None, **options: Any) -> None:
-        refuse_unsupported(options)
-        if "replace" in options:
-            options["with_replacement"] = options.pop("replace")
-        RangerOptions.__init__(self, formula, **options)
+    def as_member(self, host: Host) -> Self:
+        member = super().as_member(host)
+        # Votes make poor probabilities. A learner, whose host passes no formula, stays as set.
+        wanted = isinstance(host.kind, Classes) and host.formula is not None
+        return member.replace(probability=True) if wanted else member
 
-    def replace(self, **changes: Any) -> Ranger:
-        options = {public_name(name): value for name, value in vars(self).items()}
-        if "case_weights" in changes:
-            options["weights"] = None
-        return Ranger(**options | changes)
+    def cross_fits(self, training: Training, folds: Folds) -> bool:
+        share, weights = self.sampled_share, training.weights_or_ones
+        if not (folds.independent and self.oob_error and isinstance(share, float)):
+            return False
+        # Levels are ordered by the response of all the rows, out of bag or not.
+        if self.respect_unordered_factors == "order" and unordered_factors(training.frame.design):
+            return False
+        # The heaviest row is drawn most often, and must still be left out by enough trees.
+        heaviness = weights.max() / weights.mean()
+        if heaviness > 1 and not self.with_replacement:
+            return False
+        share *= heaviness
+        left_out = np.exp(-share) if self.with_replacement else 1 - share
+        return bool(self.num_trees * left_out >= _FEWEST_TREES_OUT_OF_BAG)
+
+    def cross_fit(
+        self, training: Training, folds: Folds, threads: int | None = None
+    ) -> tuple[RangerFit, Floats]:
+        spec = self if threads is None else self.replace(num_threads=threads)
+        fit = spec.fit_training(training)
+        assert fit.out_of_bag is not None
+        return fit, fit.out_of_bag
 
     def fit_training(self, training: Training) -> RangerFit:
         seed = rng.draw_seed() if self.seed is None else self.seed
@@ -63,7 +88,7 @@ class Ranger(RangerOptions):
             variable_importance=self._importance(grown, settings),
             out_of_bag=grown.out_of_bag,
             inbag=grown.inbag,
-            **out_of_bag_statistics(settings, training.response, grown.out_of_bag),
+            **out_of_bag_statistics(settings, training, grown.out_of_bag),
         )
 
     def _importance(self, grown: Grown, settings: Settings) -> Any:
@@ -73,19 +98,20 @@ class Ranger(RangerOptions):
         return grown.importance / np.where(errors > 0, errors, 1)
 
 
-def ranger(formula: str, data: Any, **options: Any) -> RangerFit:
+@fitting(Ranger)
+def ranger(formula: str, data: Table, **options: Any) -> RangerFit:
     """Grow a random forest: from the same seed, the one that R's `ranger` grows.
 
     A numeric response gives regression. A factor, text or boolean response, or
     `classification=True`, gives votes; `probability=True` gives class probabilities.
 
-    Trees: `num_trees=500`, `mtry`, `min_node_size`, `min_bucket`, `max_depth`, `splitrule`
-    ("variance", "gini" or "extratrees" with `num_random_splits`), `always_split_variables`,
-    `class_weights`, `respect_unordered_factors` ("ignore" or "order").
-    Rows: `replace=True`, `sample_fraction`, `case_weights` (or `weights`), `subset`, `na_action`.
-    Results: `importance` ("impurity" or "permutation"), `scale_permutation_importance`, `quantreg`,
-    `keep_inbag`, `oob_error=True`. Running: `seed`, `num_threads`, `verbose=True`, `functions`.
+    Returns
+    -------
+    RangerFit
+        The forest, with its out-of-bag error.
 
+    Examples
+    --------
     >>> data = {"x": range(100), "y": [0] * 50 + [10] * 50}
     >>> fit = ef.ranger("y ~ x", data, seed=1)
     >>> fit.predict({"x": [10, 90]}).tolist(), round(fit.r_squared, 2)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -12,39 +12,58 @@ from numpy.typing import NDArray
 
 from ...arrays import Floats
 from ...checks import check_count, check_flag, print_settings
-from ...core.fit import QUANTILES, Fit, likeliest
+from ...core.fit import QUANTILES, Statistic
 from ...core.records import per_row, record
+from ...core.response import Classes
+from ...core.training import Table, Training
 from ...engines.forest import Forest, LeftOut, Settings
 from ...errors import EnsembleFormulaError
 from ...formula import Frame
+from ...render.exhibits import Exhibits
 from ...render.number_format import format_number
 from ...render.summary import Summary
 from ...runtime.memory import check_length
 from ...runtime.parallel import run_tasks
-from .ranger_factors import LevelNumbers, apply_numbers
+from ..prediction_error import (
+    brier_loss,
+    judged_rows,
+    mean_loss,
+    misclassified,
+    squared_error,
+    summed_loss,
+)
+from ..staged import StagedFit
+from .ranger_factors import LevelNumbers, apply_numbers, feature_names
 from .ranger_options import RangerOptions
 from .ranger_settings import sampling_weights
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
-_TYPE_NAMES = {
-    "regression": "Regression",
-    "classification": "Classification",
-    "probability": "Probability estimation",
+# For each type of forest: R's name for it, its loss, and the type of prediction that is "response".
+_TYPES = {
+    "regression": ("Regression", squared_error, "response"),
+    "classification": ("Classification", misclassified, "class"),
+    "probability": ("Probability estimation", brier_loss, "prob"),
 }
 _VALUES_PER_BLOCK = 2**22
 
 
 @record
-class RangerFit(Fit):
+class RangerFit(StagedFit):
     """A fitted forest. `prediction_error` and `r_squared` (for numbers) are out of bag.
 
+    Examples
+    --------
     >>> data = {"x": range(20), "y": ["a"] * 10 + ["b"] * 10}
     >>> ef.ranger("y ~ x", data, seed=1).predict({"x": [2, 17]}).tolist()
     ['a', 'b']
     """
+
+    _stage_option: ClassVar[str] = "num_trees"
+    _internal: ClassVar[str] = "confusion_counts forest inbag level_numbers out_of_bag settings"
 
     spec: RangerOptions
     forest: Forest
@@ -66,6 +85,8 @@ class RangerFit(Fit):
     def num_trees(self) -> int:
         return self.forest.num_trees
 
+    _stages = num_trees
+
     @property
     def mtry(self) -> int | None:
         return self.settings.mtry
@@ -81,7 +102,13 @@ class RangerFit(Fit):
         )
 
     def inbag_counts(self) -> pd.DataFrame:
-        """The times that each tree drew each training row. It needs `keep_inbag=True`."""
+        """The times that each tree drew each training row. It needs `keep_inbag=True`.
+
+        Returns
+        -------
+        DataFrame of shape (rows, trees)
+            Trees count from 1.
+        """
         frame = self.rows().frame
         if self.inbag is None:
             raise EnsembleFormulaError("The counts were not kept. Fit with keep_inbag=True.")
@@ -92,7 +119,7 @@ class RangerFit(Fit):
 
     def predict(
         self,
-        newdata: Any = None,
+        newdata: Table | None = None,
         *,
         type: str | None = None,
         interval: str | None = None,
@@ -101,9 +128,25 @@ class RangerFit(Fit):
     ) -> pd.Series | pd.DataFrame:
         """One prediction per row of `newdata`; without it, out of bag for the training rows.
 
-        `type` is "response", "terminalNodes", for classes "class" or "prob", or with
-        `quantreg=True` "quantiles" (at `quantiles`), which also allows `interval="prediction"`.
-        `num_trees` uses the first trees only, and `predict_all=True` gives a column for each tree.
+        Parameters
+        ----------
+        newdata : DataFrame or dict of columns, optional
+            The rows to predict.
+        type : str, default "response"
+            Or "terminalNodes"; for classes "class" or "prob"; with `quantreg=True`, "quantiles".
+        interval : {"prediction"}, optional
+            Needs `quantreg=True`.
+        level : float, default 0.95
+            The interval's coverage.
+        **options
+            `num_trees` uses the first trees only, `predict_all=True` gives a column for each tree,
+            and `quantiles` lists the probabilities for that type. Also `num_threads`, and every
+            model's `new_levels` and `na_action`.
+
+        Returns
+        -------
+        Series or DataFrame
+            On the index of `newdata`. An interval has the columns `fit`, `lwr` and `upr`.
         """
         if type == "se" or "se_method" in options:
             raise EnsembleFormulaError(
@@ -111,7 +154,7 @@ class RangerFit(Fit):
                 'a prediction, fit with quantreg=True and use interval="prediction".'
             )
         wants_quantiles = type == "quantiles" or interval == "prediction"
-        if wants_quantiles and self.classes is None and not self.settings.quantiles:
+        if wants_quantiles and self.kind.interval_range and not self.settings.quantiles:
             raise EnsembleFormulaError("Quantiles and intervals need a fit with quantreg=True.")
         if "quantiles" in options and type != "quantiles":
             raise EnsembleFormulaError('quantiles= needs type="quantiles".')
@@ -120,19 +163,43 @@ class RangerFit(Fit):
         return super().predict(newdata, type=type, interval=interval, level=level, **options)
 
     def importance(self) -> pd.Series:
-        """Each variable's importance: by permutation if that was asked for, else by impurity."""
-        names = [feature.name for feature in self.design.features]
+        """Each variable's importance: by permutation if that was asked for, else by impurity.
+
+        Returns
+        -------
+        Series
+            By variable, in the formula's order.
+        """
+        names = feature_names(self.design)
         return pd.Series(self.variable_importance, names, name=self.settings.importance, copy=True)
 
     def tidy(self) -> pd.DataFrame:
+        """The importance as a table.
+
+        Returns
+        -------
+        DataFrame
+            `term` and `importance`.
+        """
         importance = self.importance()
         return pd.DataFrame({"term": importance.index, "importance": importance.to_numpy()})
 
     def tree_info(self, tree: int = 1) -> pd.DataFrame:
-        """R's `treeInfo`: a row for each node of a tree. Trees count from 1, and nodes from 0."""
+        """R's `treeInfo`: a row for each node of a tree. Trees count from 1, and nodes from 0.
+
+        Parameters
+        ----------
+        tree : int, default 1
+            Which tree.
+
+        Returns
+        -------
+        DataFrame
+            Each node's children, variable and threshold, or its prediction.
+        """
         nodes = self.forest.nodes(check_count("tree", tree, most=self.num_trees) - 1)
         is_leaf = nodes.left < 0
-        names = np.array([*(feature.name for feature in self.design.features), None])
+        names = np.array([*feature_names(self.design), None])
         left = pd.Series(nodes.left, dtype="Int64").mask(is_leaf)
         table = pd.DataFrame(
             {
@@ -145,19 +212,33 @@ class RangerFit(Fit):
             }
         ).rename_axis("node")
         if self.forest.kind == "probability":
-            table[[f"prob_{label}" for label in self.classes or ()]] = nodes.value
+            table[[f"prob_{label}" for label in self.kind.classes]] = nodes.value
         elif self.forest.kind == "classification":
-            table["prediction"] = self.labels(_codes(nodes.value[:, 0]))
+            table["prediction"] = self._labels(_codes(nodes.value[:, 0]))
         else:
             table["prediction"] = nodes.value[:, 0]
         return table
 
     def summary(self, digits: int | None = None, scipen: int = 0) -> Summary:
+        """The forest as R prints it.
+
+        Parameters
+        ----------
+        digits : int, optional
+            Significant digits; by default as in R.
+        scipen : int, default 0
+            As in R: larger values put off scientific notation.
+
+        Returns
+        -------
+        Summary
+            Text that prints as it stands.
+        """
         digits, scipen = print_settings(digits, scipen, usual_digits=7)
         settings, error = self.settings, self.prediction_error
         usual_rule = "gini" if settings.n_classes else "variance"
         facts: dict[str, object] = {
-            "Type": _TYPE_NAMES[settings.kind],
+            "Type": _TYPES[settings.kind][0],
             "Number of trees": self.num_trees,
             "Sample size": self.sample.described(),
             "Number of independent variables": self.forest.n_variables,
@@ -178,13 +259,38 @@ class RangerFit(Fit):
         lines = [f"{name + ':':<34}{value} " for name, value in facts.items()]
         return Summary("Ranger result\n", f"Call:\n {self.spec.call()} \n", "\n".join(lines))
 
-    def plot(self, data: Any = None) -> Figure:
-        """The variables' importance; with `data`, actual against predicted values."""
+    def plot(self, data: Table | None = None, *, ax: Axes | None = None) -> Figure:
+        """The variables' importance; with `data`, actual against predicted values.
+
+        Parameters
+        ----------
+        data : DataFrame or dict of columns, optional
+            Rows to predict, with their response.
+        ax : matplotlib Axes, optional
+            Where to draw; by default in a new figure.
+
+        Returns
+        -------
+        Figure
+            The figure that holds the plot.
+        """
         from ...render.figures import bars
 
         if data is not None:
-            return super().plot(data)
-        return bars(self.importance(), f"{self.settings.importance.title()} importance")
+            return super().plot(data, ax=ax)
+        return bars(self.importance(), f"{self.settings.importance.title()} importance", ax)
+
+    def footer(self) -> dict[str, Statistic]:
+        rows = super().footer()
+        rows["prediction_error"] = Statistic("Out-of-bag error (forest)", self.prediction_error)
+        # It must not share a row with an R squared from the training rows.
+        if rows.pop("r_squared", None):
+            rows["oob_r_squared"] = Statistic("Out-of-bag R²", self.r_squared)
+        return rows
+
+    def exhibits(self) -> Exhibits:
+        labels = {"num_trees": "Trees", "r_squared": "R²", "prediction_error": "Out-of-bag error"}
+        return Exhibits("Random forest", labels, importance=self.importance, own_rows="out of bag")
 
     def _statistics(self) -> dict[str, Any]:
         return {
@@ -195,19 +301,21 @@ class RangerFit(Fit):
         } | ({} if self.r_squared is None else {"r_squared": self.r_squared})
 
     def _prediction_types(self) -> tuple[str, ...]:
-        for_classes = () if self.classes is None else ("class", "prob")
-        return ("response", *for_classes, *["quantiles"] * self.settings.quantiles, "terminalNodes")
+        quantiles = ["quantiles"] * self.settings.quantiles
+        return tuple(
+            dict.fromkeys(["response", *self.kind.prediction_types, *quantiles, "terminalNodes"])
+        )
 
     def _prediction_options(self) -> tuple[str, ...]:
-        return ("num_trees", "predict_all", "quantiles", "num_threads")
+        return (*super()._prediction_options(), "predict_all", "quantiles", "num_threads")
 
     def _interval_kinds(self) -> tuple[str, ...]:
         return ("prediction",) if self.settings.quantiles else ()
 
     def _predict(self, frame: Frame, kind: str, **options: Any) -> pd.Series | pd.DataFrame:
         trees, threads = self._trees_and_threads(options)
-        if kind == "response" and self.classes is not None:
-            kind = "prob" if self.forest.kind == "probability" else "class"
+        if kind == "response":
+            kind = _TYPES[self.forest.kind][2]
         if kind == "terminalNodes":
             return _by_tree(self.forest.terminal_nodes(self._matrix(frame), trees, threads))
         if kind == "quantiles":
@@ -215,10 +323,9 @@ class RangerFit(Fit):
             names = [f"quantile= {share:.15g}" for share in shares]
             return pd.DataFrame(self._quantiles(frame, shares, trees, threads), columns=names)
         if options.get("predict_all"):
-            return self._each_tree(
-                self.forest.predict_each(self._matrix(frame), trees, threads), kind
-            )
-        return self._present(self._mean(frame, trees, threads), kind)
+            values = self.forest.predict_each(self._matrix(frame), trees, threads)
+            return _by_tree(values) if kind == "response" else self._classes_by_tree(values, kind)
+        return self.kind.present(self._mean(frame, trees, threads), kind)
 
     def _interval(
         self, frame: Frame, kind: str, interval: str, level: float, **options: Any
@@ -233,15 +340,13 @@ class RangerFit(Fit):
         return self._mean(frame, self.num_trees, self.spec.num_threads)
 
     def _trees_and_threads(self, options: dict[str, Any]) -> tuple[int, int | None]:
-        wanted, threads = (
-            options.get("num_trees"),
-            options.get("num_threads", self.spec.num_threads),
-        )
-        if wanted is not None:
-            wanted = check_count("num_trees", wanted, most=self.num_trees)
-        if threads is not None:
+        if (threads := options.get("num_threads", self.spec.num_threads)) is not None:
             threads = check_count("num_threads", threads, least=0)
-        return wanted or self.num_trees, threads
+        return self._first_stages(options) or self.num_trees, threads
+
+    def _labels(self, codes: NDArray[np.int64]) -> pd.Series:
+        assert isinstance(self.kind, Classes)
+        return self.kind.labels(codes)
 
     def _matrix(self, frame: Frame) -> Floats:
         return apply_numbers(frame.whole_variables(), self.level_numbers)
@@ -258,14 +363,12 @@ class RangerFit(Fit):
             return self.out_of_bag.copy()
         return self._left_out().predict(trees, threads)
 
-    def _each_tree(self, values: Floats, kind: str) -> pd.DataFrame:
-        if self.classes is None:
-            return _by_tree(values)
-        trees = _tree_numbers(values.shape[1])
+    def _classes_by_tree(self, values: Floats, kind: str) -> pd.DataFrame:
+        trees, votes = _tree_numbers(values.shape[1]), self.forest.kind == "classification"
         if kind == "class":
-            codes = values.argmax(axis=2) if values.ndim == 3 else _codes(values)
-            return pd.concat(map(self.labels, codes.T), axis=1).set_axis(trees, axis=1)
-        shares = values if values.ndim == 3 else np.eye(len(self.classes))[_codes(values)]
+            codes = _codes(values) if votes else values.argmax(axis=2)
+            return pd.concat(map(self._labels, codes.T), axis=1).set_axis(trees, axis=1)
+        shares = self.kind.targets(_codes(values)) if votes else values
         columns = pd.MultiIndex.from_product([self.classes, trees], names=["class", "tree"])
         return pd.DataFrame(shares.transpose(0, 2, 1).reshape(-1, len(columns)), columns=columns)
 
@@ -288,28 +391,21 @@ class RangerFit(Fit):
 
 
 def out_of_bag_statistics(
-    settings: Settings, y: NDArray[Any], estimates: Floats | None
+    settings: Settings, training: Training, estimates: Floats | None
 ) -> dict[str, Any]:
-    """The error, with R squared or the confusion matrix, over the rows that were ever left out."""
+    """The error, with R squared or the confusion matrix. Each row of some weight counts once."""
+    kind, y, counted = training.kind, training.response, training.weights_or_ones > 0
     if estimates is None:
         return {} if settings.n_classes else {"r_squared": math.nan}
-    judged = ~np.isnan(estimates.reshape(len(y), -1)[:, 0])
-    actual, estimates, n_classes = y[judged], estimates[judged], settings.n_classes
-    if not n_classes:
-        error = _mean_square(estimates - actual)
-        variance = float(y.var(ddof=1)) if y.min() < y.max() else math.nan
+    rows = training.reweighted(counted.astype(np.float64))
+    error = float(mean_loss(*summed_loss(_TYPES[settings.kind][1], estimates, rows)))
+    if settings.kind == "regression":
+        variance = float(y[counted].var(ddof=1)) if np.ptp(y[counted]) else math.nan
         return {"prediction_error": error, "r_squared": 1 - error / variance}
-    predicted = likeliest(estimates)
-    if settings.kind == "classification":
-        error = _mean_square(predicted != actual)
-    else:
-        error = _mean_square(1 - estimates[np.arange(len(actual)), actual])
-    counts = np.bincount(actual.astype(np.intp) * n_classes + predicted, minlength=n_classes**2)
-    return {"prediction_error": error, "confusion_counts": counts.reshape(n_classes, n_classes)}
-
-
-def _mean_square(values: NDArray[Any]) -> float:
-    return float(np.mean(values * values)) if len(values) else math.nan
+    assert isinstance(kind, Classes)
+    judged = judged_rows(estimates, rows.weights_or_ones)
+    counts = kind.confusion(y[judged], estimates[judged].argmax(axis=1)).to_numpy(copy=True)
+    return {"prediction_error": error, "confusion_counts": np.ascontiguousarray(counts)}
 
 
 def _row_quantiles(values: Floats, shares: Floats) -> Floats:

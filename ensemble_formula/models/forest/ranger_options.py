@@ -4,13 +4,13 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from numbers import Real
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from ...checks import check_arguments, check_choice, check_count, check_flag
-from ...core.records import record
+from ...checks import check_choice, check_count, check_flag
+from ...core.records import aliases, option, record
 from ...core.spec import Spec
 from ...core.training import RowValues
 from ...errors import EnsembleFormulaError
@@ -56,10 +56,60 @@ _REFUSED_VALUES = {
 
 @record
 class RangerOptions(Spec):
-    """The fields of `Ranger`."""
+    """The fields of `Ranger`.
+
+    Parameters
+    ----------
+    num_trees
+        The number of trees.
+    mtry
+        The variables tried at each node; by default the square root of their number, rounded down.
+    importance : {"none", "impurity", "permutation"}
+        What `importance()` measures. Impurity is recorded unless permutation is asked for.
+    probability
+        Whether to estimate the classes' probabilities, rather than count votes.
+    min_node_size
+        A node with no more rows is not split. By default 5 for numbers, 1 for votes and 10 for
+        probabilities.
+    min_bucket
+        The fewest rows in a leaf; by default 1.
+    max_depth
+        The most splits from the root to a leaf; by default no limit.
+    replace
+        Whether each tree's rows are drawn with replacement.
+    sample_fraction : float, or list or dict with one for each class
+        The share of all rows that each tree draws: by default 1, or 0.632 without replacement.
+    weights : str or array of shape (rows,)
+        Each row's relative probability of being drawn. A row of weight 0 counts in no error.
+    case_weights : str or array of shape (rows,)
+        R's name for `weights`.
+    class_weights : list in level order, or dict by label
+        Each class's weight in the Gini score and in a leaf's majority.
+    splitrule : {"variance", "gini", "extratrees"}
+        By default "variance" for numbers and "gini" for classes.
+    num_random_splits
+        With "extratrees", the random thresholds tried for each variable.
+    always_split_variables
+        Variables tried at every node, besides the `mtry` drawn.
+    respect_unordered_factors : {"ignore", "order"}
+        "order" first sorts a factor's levels by their responses. By default they stay as declared.
+    scale_permutation_importance
+        Whether to divide permutation importance by its standard error.
+    keep_inbag
+        Whether to keep the counts for `inbag_counts()`.
+    quantreg
+        Whether to keep what quantiles and prediction intervals need.
+    oob_error
+        Whether to work out the out-of-bag error.
+    verbose
+        Whether a long fit shows a progress bar.
+    classification
+        Whether a numeric response is taken as classes.
+    """
 
     name: ClassVar[str] = "ranger"
     na_actions: ClassVar[tuple[str, ...]] = ("learn", *Spec.na_actions)
+    cross_fitted_as: ClassVar[str] = "out of bag"
 
     na_action: str = "learn"
     num_trees: int = 500
@@ -69,8 +119,7 @@ class RangerOptions(Spec):
     min_node_size: int | None = None
     min_bucket: int | None = None
     max_depth: int | None = None
-    # Users give this as `replace`, which is also the name of every spec's method.
-    with_replacement: bool = True
+    with_replacement: bool = option(default=True, alias="replace")
     sample_fraction: float | ByClass | None = None
     case_weights: RowValues = None  # moved to `weights`
     class_weights: ByClass | None = None
@@ -87,33 +136,34 @@ class RangerOptions(Spec):
     seed: int | None = None
     classification: bool = False
 
+    @property
+    def sampled_share(self) -> float | ByClass:
+        """`sample_fraction`, or R's default for it."""
+        return self.sample_fraction or (1.0 if self.with_replacement else 0.632)
+
     def __post_init__(self) -> None:
         super().__post_init__()
         self._settle(**_checked_options(self))
 
-    def options(self) -> dict[str, Any]:
-        return {public_name(name): value for name, value in super().options().items()}
-
     def design_options(self) -> dict[str, Any]:
         return {"class_response": self.classification or self.probability}
 
+    def replace(self, **changes: Any) -> Self:
+        return super().replace(**({"weights": None} if "case_weights" in changes else {}) | changes)
+
+    @classmethod
+    def _check_given(cls, options: Mapping[str, Any]) -> None:
+        """Name what R's ranger has and we do not, before calling anything a misspelling."""
+        for name, value in options.items():
+            refused, remedy = _REFUSED_VALUES.get(name, ((), _REFUSED_ARGUMENTS.get(name)))
+            if name in _REFUSED_ARGUMENTS:
+                raise EnsembleFormulaError(f"ranger's {name} is not supported. {remedy}")
+            if isinstance(value, str) and value in refused:
+                raise EnsembleFormulaError(f'ranger\'s {name}="{value}" is not supported. {remedy}')
+
 
 def public_name(field_name: str) -> str:
-    return "replace" if field_name == "with_replacement" else field_name
-
-
-def refuse_unsupported(options: Mapping[str, object]) -> None:
-    """Name what R's ranger has and we do not, before calling anything a misspelling."""
-    for name, value in options.items():
-        if name in _REFUSED_ARGUMENTS:
-            raise EnsembleFormulaError(
-                f"ranger's {name} is not supported. {_REFUSED_ARGUMENTS[name]}"
-            )
-        refused, remedy = _REFUSED_VALUES.get(name, ((), ""))
-        if isinstance(value, str) and value in refused:
-            raise EnsembleFormulaError(f'ranger\'s {name}="{value}" is not supported. {remedy}')
-    known = [public_name(each.name) for each in fields(RangerOptions)]
-    check_arguments("ranger", map(public_name, options), known)
+    return aliases(RangerOptions).get(field_name, field_name)
 
 
 def _checked_options(spec: RangerOptions) -> dict[str, Any]:
@@ -122,7 +172,7 @@ def _checked_options(spec: RangerOptions) -> dict[str, Any]:
     if spec.case_weights is not None and spec.weights is not None:
         raise EnsembleFormulaError("weights and case_weights mean the same. Give only one.")
     options: dict[str, Any] = {
-        each.name: check_flag(public_name(each.name), getattr(spec, each.name))
+        each.name: check_flag(each.metadata.get("alias", each.name), getattr(spec, each.name))
         for each in fields(spec)
         if each.type is bool
     }
@@ -131,6 +181,7 @@ def _checked_options(spec: RangerOptions) -> dict[str, Any]:
             options[name] = check_count(name, value, least=0)
     if spec.seed is not None:
         options["seed"] = check_count("seed", spec.seed, least=-(2**31), most=2**32 - 1)
+    check_choice("importance", spec.importance, ("none", "impurity", "permutation"))
     if spec.splitrule is not None:
         check_choice("splitrule", spec.splitrule, ("variance", "gini", "extratrees"))
     if (mode := spec.respect_unordered_factors) is not None:
@@ -146,9 +197,6 @@ def _checked_options(spec: RangerOptions) -> dict[str, Any]:
         "case_weights": None,
         "num_trees": check_count("num_trees", spec.num_trees, most=_MOST_TREES),
         "num_random_splits": check_count("num_random_splits", spec.num_random_splits, most=10_000),
-        "importance": check_choice(
-            "importance", spec.importance, ("none", "impurity", "permutation")
-        ),
         "sample_fraction": _checked_fraction(spec.sample_fraction),
         "class_weights": _checked_by_class("class_weights", spec.class_weights, most=math.inf),
         "always_split_variables": _checked_names(spec.always_split_variables),

@@ -1,17 +1,17 @@
 """From ranger's options and the training rows to the engine's settings."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ...core.response import Classes, Numbers, Response
 from ...core.training import Training
 from ...engines.forest import Kind, Settings
 from ...errors import EnsembleFormulaError, did_you_mean
-from ...formula import Design
-from .ranger_factors import factor_columns
+from .ranger_factors import factor_columns, feature_names
 from .ranger_options import ByClass, RangerOptions
 
 _DEFAULT_NODE_SIZES = {"regression": 5, "classification": 1, "probability": 10}
@@ -25,16 +25,12 @@ def sampling_weights(training: Training) -> NDArray[np.float64] | None:
 
 def engine_settings(spec: RangerOptions, training: Training, seed: int) -> Settings:
     """Fill in R's defaults, and refuse options that do not suit these data."""
-    design = training.frame.design
-    assert design.response is not None
-    n_variables, n_classes = len(design.features), len(design.response.levels or ())
-    if not n_variables:
-        raise EnsembleFormulaError(f"{design.formula} has no variable to split on. Add one.")
-    kind: Kind = (
-        "probability" if spec.probability else "classification" if n_classes else "regression"
-    )
-    _check_suits_response(spec, kind, design.response.label)
-    always = _columns_named(design, tuple(spec.always_split_variables))
+    names, response = feature_names(training.frame.design), training.kind
+    for_classes: Kind = "probability" if spec.probability else "classification"
+    kinds: dict[type[Response], Kind] = {Numbers: "regression", Classes: for_classes}
+    kind, n_variables = response.pick(kinds, spec.name), len(names)
+    _check_suits_response(spec, kind, response.label)
+    always = _columns_named(names, spec.always_split_variables)
     mtry = spec.mtry or math.isqrt(n_variables)
     if mtry + len(always) > n_variables:
         besides = f" besides the {len(always)} in always_split_variables" if always else ""
@@ -44,10 +40,10 @@ def engine_settings(spec: RangerOptions, training: Training, seed: int) -> Setti
         )
     if spec.splitrule == "extratrees":
         _check_suits_extratrees(spec, training)
-    class_weights = spec.class_weights
+    by_class = spec.class_weights
     return Settings(
         kind=kind,
-        n_classes=n_classes,
+        n_classes=len(response.classes),
         num_trees=spec.num_trees,
         seed=seed,
         replace=spec.with_replacement,
@@ -57,9 +53,7 @@ def engine_settings(spec: RangerOptions, training: Training, seed: int) -> Setti
         min_node_size=spec.min_node_size or _DEFAULT_NODE_SIZES[kind],
         min_bucket=spec.min_bucket or 1,
         max_depth=spec.max_depth or None,
-        class_weights=_in_level_order("class_weights", class_weights, design)
-        if class_weights
-        else None,
+        class_weights=_in_level_order("class_weights", by_class, response) if by_class else None,
         out_of_bag=spec.oob_error,
         importance="permutation" if spec.importance == "permutation" else "impurity",
         keep_inbag=spec.keep_inbag,
@@ -103,41 +97,32 @@ def _check_suits_extratrees(spec: RangerOptions, training: Training) -> None:
         )
 
 
-def _columns_named(design: Design, names: tuple[str, ...]) -> tuple[int, ...]:
-    if not names:
-        return ()
-    columns = {feature.name: column for column, feature in enumerate(design.features)}
+def _columns_named(features: list[str], names: Sequence[str]) -> tuple[int, ...]:
     for name in names:
-        if name not in columns:
+        if name not in features:
             raise EnsembleFormulaError(
                 f"always_split_variables has {name!r}, which is not among the formula's "
-                f"variables.{did_you_mean(name, columns)}"
+                f"variables.{did_you_mean(name, features)}"
             )
-    return tuple(sorted(columns[name] for name in names))
+    return tuple(sorted(map(features.index, names)))
 
 
-def _in_level_order(name: str, given: ByClass, design: Design) -> tuple[float, ...]:
-    assert design.response is not None
-    levels, labels = design.response.levels or (), design.response.level_values or ()
-    values = given
+def _in_level_order(name: str, given: ByClass, kind: Response) -> tuple[float, ...]:
+    levels, values = kind.variable.levels or (), given
     if isinstance(given, Mapping):
-        keys = [
-            level if level in given else str(label)
-            for level, label in zip(levels, labels, strict=True)
-        ]
+        pairs = zip(levels, map(str, kind.classes), strict=True)
+        keys = [level if level in given else label for level, label in pairs]
         values = [given[key] for key in keys if key in given]
     if not len(given) == len(values) == len(levels):
         raise EnsembleFormulaError(
-            f"{name} needs one number for each class of {design.response.label} "
+            f"{name} needs one number for each class of {kind.label} "
             f"({', '.join(levels)}), but got {given}."
         )
     return tuple(values)
 
 
 def _sample_sizes(spec: RangerOptions, training: Training) -> dict[str, Any]:
-    fraction, weights = spec.sample_fraction, sampling_weights(training)
-    if fraction is None:
-        fraction = 1.0 if spec.with_replacement else 0.632
+    fraction, weights = spec.sampled_share, sampling_weights(training)
     if isinstance(fraction, float | int):
         size = int(len(training) * fraction)
         if size == 0:
@@ -154,15 +139,13 @@ def _sample_sizes(spec: RangerOptions, training: Training) -> dict[str, Any]:
         raise EnsembleFormulaError(
             "Give case_weights or a sample_fraction for each class, not both."
         )
-    design = training.frame.design
-    fractions = _in_level_order("sample_fraction", fraction, design)
+    fractions = _in_level_order("sample_fraction", fraction, training.kind)
     sizes = tuple(int(len(training) * each + 0.5) for each in fractions)
     available = np.bincount(training.response, minlength=len(sizes))
     if not spec.with_replacement and (short := np.flatnonzero(sizes > available)).size:
-        assert design.response is not None
         raise EnsembleFormulaError(
             f"sample_fraction asks for {sizes[short[0]]} rows of class "
-            f"{(design.response.levels or ())[short[0]]} without replacement, but there are "
+            f"{(training.kind.variable.levels or ())[short[0]]} without replacement, but there are "
             f"{available[short[0]]}. Each fraction is a share of all {len(training)} rows."
         )
     return {"class_sample_sizes": sizes}

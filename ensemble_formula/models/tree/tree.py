@@ -10,30 +10,49 @@ import pandas as pd
 
 from ...arrays import Floats
 from ...checks import check_choice, check_count, print_settings
-from ...core.fit import Fit
+from ...core.fit import Fit, Statistic
+from ...core.fitting import fitting
 from ...core.records import record
 from ...core.spec import Spec
-from ...core.training import Training
-from ...engines.forest import Kind, Settings
-from ...formula import Design, Frame
-from ...render.number_format import format_number, format_numbers
+from ...core.training import Table, Training
+from ...engines.forest import Settings
+from ...formula import Frame
+from ...render.exhibits import Exhibit, Exhibits
+from ...render.number_format import format_numbers
 from ...render.printed_tables import vector_block
 from ...render.summary import Summary
-from .tree_growing import Grower, Trees, by_variable, class_count, inputs_of
+from ..forest.ranger_factors import feature_names
+from .tree_answers import NodeMeans, NodeShares, node_answers
+from .tree_growing import Grower, Trees, by_variable, inputs_of
 from .tree_rules import Conditions, Contents, Layout
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 _MOST_NODES_PRINTED = 127
 _MOST_NODES_DRAWN = 31
 _DEEPEST_DRAWN = 6
+_HEADLINE = {"r_squared": "R²", "deviance": "Deviance", "training_error": "Training error"}
 
 
 @record
 class Tree(Spec):
     """The spec of `tree`, to fit later or to use as a learner. It takes the same options.
 
+    Parameters
+    ----------
+    max_depth
+        The most splits from the root to a leaf: 1 gives a stump. By default there is no limit.
+    min_node_size
+        A node with no more rows is not split.
+    min_bucket
+        The fewest rows in a leaf.
+    respect_unordered_factors : {"order", "ignore"}
+        "order" sorts an unordered factor's levels by their responses; "ignore" keeps their order.
+
+    Examples
+    --------
     >>> ef.Tree(max_depth=1)
     Tree(max_depth=1)
     """
@@ -59,8 +78,9 @@ class Tree(Spec):
         check_choice("respect_unordered_factors", mode, ("order", "ignore"))
 
     def fit_training(self, training: Training) -> TreeFit:
-        settings = self.settings(training.frame.design, voting=False)
-        trees, grown, x = self.grower(training).grow(settings, training.weights)
+        grower = self._grower(training, None)
+        settings = grower.settings(voting=False)
+        trees, grown, x = grower.grow(settings, training.weights)
         assert grown.importance is not None
         leaves, values = trees.forest.leaves(x)[:, 0], trees.forest.leaf_values
         weights = training.weights_or_ones
@@ -79,22 +99,18 @@ class Tree(Spec):
             ),
         )
 
-    def grower(self, training: Training, threads: int | None = None) -> Grower:
-        """For ensembles, which grow many trees on the same rows."""
-        return Grower(training, self.respect_unordered_factors == "order", threads)
+    def grower(self, training: Training, threads: int | None = None) -> Grower | None:
+        # A subclass may fit in its own way.
+        return self._grower(training, threads) if type(self) is Tree else None
 
-    def settings(self, design: Design, voting: bool) -> Settings:
-        """The engine's settings. A voting tree keeps each leaf's class, and not its shares."""
-        n_classes = class_count(design)
-        for_classes: Kind = "classification" if voting else "probability"
-        return Settings(
-            kind=for_classes if n_classes else "regression",
-            n_classes=n_classes,
-            max_depth=self.max_depth,
-            min_node_size=self.min_node_size,
-            min_bucket=self.min_bucket,
-            importance="impurity",
+    def noun(self, exact: bool = False) -> str:
+        return "stump" if exact and self.max_depth == 1 else "tree"
+
+    def _grower(self, training: Training, threads: int | None) -> Grower:
+        shape = Settings(
+            max_depth=self.max_depth, min_node_size=self.min_node_size, min_bucket=self.min_bucket
         )
+        return Grower(training, shape, self.respect_unordered_factors == "order", threads)
 
 
 @record
@@ -102,7 +118,14 @@ class TreeFit(Fit):
     """A fitted tree. Its nodes are numbered level by level, from 1 at the root.
 
     `predict(type="node")` gives the leaf that each row reaches.
+
+    Examples
+    --------
+    >>> ef.tree("y ~ x", {"x": [1, 2, 3, 4], "y": [1, 1, 9, 9]}).rules().rule.tolist()
+    ['x <= 2.5', 'x > 2.5']
     """
+
+    _internal: ClassVar[str] = "gains leaves trees"
 
     spec: Tree
     trees: Trees
@@ -114,14 +137,26 @@ class TreeFit(Fit):
         return forest.predict(x)
 
     def importance(self) -> pd.Series:
-        """The drop in squared error or Gini impurity at each variable's splits, largest first."""
+        """The drop in squared error or Gini impurity at each variable's splits, largest first.
+
+        Returns
+        -------
+        Series
+            By variable.
+        """
         return by_variable(self.design, self.gains)
 
     def tidy(self) -> pd.DataFrame:
-        """A row for each node: where it hangs, the condition that leads to it, and its rows."""
+        """A row for each node: where it hangs, the condition that leads to it, and its rows.
+
+        Returns
+        -------
+        DataFrame
+            The nodes, level by level.
+        """
         layout, count = self._layout, len(self._layout.parent)
         conditions = self._conditions(count)
-        names = np.array([feature.name for feature in self.design.features], object)
+        names = np.array(feature_names(self.design), object)
         place = {
             "node": np.arange(1, count + 1),
             "parent": pd.arrays.IntegerArray(layout.parent + 1, layout.parent < 0),
@@ -134,7 +169,13 @@ class TreeFit(Fit):
         return pd.DataFrame(place | self._statistics_by_node())
 
     def rules(self) -> pd.DataFrame:
-        """A row for each leaf, from left to right, with all the conditions that lead to it."""
+        """A row for each leaf, from left to right, with all the conditions that lead to it.
+
+        Returns
+        -------
+        DataFrame
+            `rule`, and the leaf's rows, loss and estimate, by node.
+        """
         layout, count = self._layout, len(self._layout.parent)
         conditions = self._conditions(count)
         leaves = [node for node in layout.depth_first(count) if layout.is_leaf[node]]
@@ -143,6 +184,20 @@ class TreeFit(Fit):
         return table.set_axis(pd.Index(np.add(leaves, 1), name="node"))
 
     def summary(self, digits: int | None = None, scipen: int = 0) -> Summary:
+        """The nodes as rpart lists them, and the importance.
+
+        Parameters
+        ----------
+        digits : int, optional
+            Significant digits; by default as in R.
+        scipen : int, default 0
+            As in R: larger values put off scientific notation.
+
+        Returns
+        -------
+        Summary
+            Text that prints as it stands.
+        """
         digits, scipen = print_settings(digits, scipen, usual_digits=7)
         importance = self.importance()
         blocks = [f"Call:\n{self.spec.call()}\n", self._listing(digits, scipen)]
@@ -151,33 +206,61 @@ class TreeFit(Fit):
         used = vector_block(importance[importance > 0], digits, scipen)
         return Summary(*blocks, "\nImportance:", used)
 
-    def plot(self, data: Any = None, max_depth: int | None = None) -> Figure:
-        """The tree, as far down as is legible; with `data`, actual against predicted values."""
+    def plot(
+        self, data: Table | None = None, max_depth: int | None = None, *, ax: Axes | None = None
+    ) -> Figure:
+        """The tree, as far down as is legible; with `data`, actual against predicted values.
+
+        Parameters
+        ----------
+        data : DataFrame or dict of columns, optional
+            Rows to predict, with their response.
+        max_depth : int, optional
+            How far down to draw, up to 6.
+        ax : matplotlib Axes, optional
+            Where to draw; by default in a new figure.
+
+        Returns
+        -------
+        Figure
+            The figure that holds the plot.
+        """
         from ...render.tree_plots import Box, tree_diagram
 
         if data is not None:
-            return super().plot(data)
+            return super().plot(data, ax=ax)
         layout, contents = self._layout, self._contents
         if max_depth is None:
             count = min(self._top(_MOST_NODES_DRAWN), layout.count_down_to(_DEEPEST_DRAWN))
         else:
             count = layout.count_down_to(check_count("max_depth", max_depth, most=_DEEPEST_DRAWN))
         conditions = self._conditions(count, digits=4)
-        boxes = {}
-        for node in layout.depth_first(count):
-            value = contents.value[node]
-            if self.response.levels is None:
-                answer = format_number(value[0], 4, scipen=4)
-            else:
-                answer = f"{self.response.levels[value.argmax()]} ({value.max():.0%})"
-            boxes[node] = Box(
+        boxes = {
+            node: Box(
                 parent=int(layout.parent[node]),
                 condition=conditions.last(node) if node else self.response.label,
-                answer=f"{answer}\nn = {contents.n[node]:,}",
-                value=value,
+                answer=f"{self._answers.drawn(node)}\nn = {contents.n[node]:,}",
+                value=contents.value[node],
                 continues=bool(layout.nodes.left[node] >= count),
             )
-        return tree_diagram(boxes, for_classes=self.classes is not None)
+            for node in layout.depth_first(count)
+        }
+        return tree_diagram(boxes, isinstance(self._answers, NodeShares), ax)
+
+    def footer(self) -> dict[str, Statistic]:
+        rows = super().footer()
+        usual = rows.keys() & {"r_squared", "training_error"}
+        return rows | {key: Statistic(_HEADLINE[key], rows[key].value) for key in usual}
+
+    def exhibits(self) -> Exhibits:
+        caption = "The top of the tree, with each node's answer and its rows."
+        return Exhibits(
+            "Decision tree", _HEADLINE, [Exhibit("Tree", caption, self.plot)], self.importance
+        )
+
+    @cached_property
+    def _answers(self) -> NodeMeans | NodeShares:
+        return node_answers(self.kind, self._contents)
 
     @cached_property
     def _layout(self) -> Layout:
@@ -194,16 +277,9 @@ class TreeFit(Fit):
         """The nodes as rpart lists them."""
         layout, contents = self._layout, self._contents
         count = self._top(_MOST_NODES_PRINTED)
-        conditions, values = self._conditions(count, digits, scipen), contents.value[:count]
-        losses = format_numbers(self._losses()[:count], digits, scipen)
-        answers = format_numbers(values.ravel(), digits, scipen)
-        heading = "deviance, yval"
-        if (levels := self.response.levels) is not None:
-            heading, shares = "loss, yval, (yprob)", np.reshape(answers, values.shape)
-            answers = [
-                f"{levels[code]} ({' '.join(row)})"
-                for code, row in zip(values.argmax(axis=1), shares, strict=True)
-            ]
+        conditions, heading = self._conditions(count, digits, scipen), self._answers.heading
+        losses = format_numbers(self._answers.losses[:count], digits, scipen)
+        answers = self._answers.listed(count, digits, scipen)
         lines = [f"n= {self.sample.described()}", "", f"node), split, n, {heading}"]
         lines += ["      * denotes terminal node", ""]
         for node in layout.depth_first(count):
@@ -234,30 +310,13 @@ class TreeFit(Fit):
         cuts = np.where(is_number[nodes.variable[parents]], nodes.threshold[parents], np.nan)
         return np.append(np.nan, cuts)
 
-    def _losses(self) -> Floats:
-        """By node, the sum of squared errors or the weight of the rows misclassified."""
-        contents = self._contents
-        if self.classes is None:
-            return contents.squares
-        # Rounding keeps the count of whole rows whole.
-        losses = contents.weight * (1 - contents.value.max(axis=1))
-        return np.where(np.isclose(losses, losses.round(), 1e-10, 0), losses.round(), losses)
-
     def _statistics_by_node(self) -> dict[str, Any]:
-        n, value = self._contents.n, self._contents.value
-        if self.classes is None:
-            return {"n": n, "deviance": self._losses(), "estimate": value[:, 0]}
-        shares = {f"prob_{each}": value[:, code] for code, each in enumerate(self.classes)}
-        labels = self.labels(value.argmax(axis=1))
-        return {"n": n, "loss": self._losses(), "estimate": labels} | shares
+        return {"n": self._contents.n} | self._answers.columns()
 
     def _statistics(self) -> dict[str, Any]:
-        layout, losses = self._layout, self._losses()
+        layout, answers = self._layout, self._answers
         shape = {"leaves": int(layout.is_leaf.sum()), "depth": int(layout.depth[-1])}
-        loss = losses[layout.is_leaf].sum()
-        if self.classes is not None:
-            return shape | {"training_error": loss / self._contents.weight[0]}
-        return shape | {"deviance": loss, "r_squared": 1 - loss / (losses[0] or np.nan)}
+        return shape | answers.statistics(answers.losses[layout.is_leaf].sum())
 
     def _prediction_types(self) -> tuple[str, ...]:
         return (*super()._prediction_types(), "node")
@@ -269,14 +328,19 @@ class TreeFit(Fit):
         return pd.Series(forest.terminal_nodes(x)[:, 0] + 1, dtype="Int64")
 
 
-def tree(formula: str, data: Any, max_depth: int | None = None, **options: Any) -> TreeFit:
+@fitting(Tree)
+def tree(formula: str, data: Table, max_depth: int | None = None, **options: Any) -> TreeFit:
     """Fit one decision tree, by squared error for numbers and by Gini impurity for classes.
 
-    It grows until its leaves are pure, and is not pruned. `max_depth=1` gives a stump. A node of
-    at most `min_node_size` rows is not split, and no leaf has fewer than `min_bucket`. The levels
-    of an unordered factor are sorted by their responses, unless `respect_unordered_factors` is
-    "ignore". It also takes `weights`, `subset`, `na_action` and `functions`.
+    It grows until its leaves are pure, and is not pruned.
 
+    Returns
+    -------
+    TreeFit
+        The tree.
+
+    Examples
+    --------
     >>> ef.tree("y ~ x", {"x": [1, 2, 3, 4], "y": [1, 3, 10, 10]}, max_depth=1)
     n= 4
     <BLANKLINE>

@@ -14,10 +14,9 @@ from numpy.typing import NDArray
 
 from ...arrays import Floats
 from ...core.training import Training
-from ...engines.forest import Forest, Grown, Predictors, Settings, grow, prepare
-from ...errors import EnsembleFormulaError
+from ...engines.forest import Forest, Grown, Kind, Predictors, Settings, grow, prepare
 from ...formula import Design, Frame
-from ..forest.ranger_factors import LevelNumbers
+from ..forest.ranger_factors import LevelNumbers, feature_names, unordered_factors
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,20 +30,18 @@ class Trees:
 class Grower:
     """Ranks the predictors once, for any number of trees."""
 
-    def __init__(self, training: Training, order_levels: bool, threads: int | None = None) -> None:
-        design = training.frame.design
-        if not design.features:
-            raise EnsembleFormulaError(f"{design.formula} has no variable to split on. Add one.")
-        self._n_classes, self._threads = class_count(design), threads
-        y = single_response(training)
+    def __init__(
+        self, training: Training, shape: Settings, order_levels: bool, threads: int | None
+    ) -> None:
+        feature_names(training.frame.design)
+        y = training.response
+        self._shape, self._threads = shape, threads
+        self._n_classes = len(training.kind.classes)
         self._origin = 0 if self._n_classes else _origin(y)
         self._y = y - self._origin
         self._predictors = prepare(training.frame.whole_variables(), threads)
-        self._level_counts = {
-            column: len(feature.levels)
-            for column, feature in enumerate(design.features)
-            if order_levels and feature.levels and len(feature.levels) > 2 and not feature.ordered
-        }
+        factors = unordered_factors(training.frame.design) if order_levels else {}
+        self._level_counts = {column: count for column, count in factors.items() if count > 2}
         # Each row's level from 1, and 0 where it is missing, as in the engine's ranks.
         self._levels = {
             each: _codes(self._predictors.x[:, each]) + 1 for each in self._level_counts
@@ -57,6 +54,12 @@ class Grower:
         """If so, trees with different samples or weights must be grown one at a time."""
         return bool(self._levels)
 
+    def settings(self, voting: bool) -> Settings:
+        """For one tree on all rows. A voting tree keeps each leaf's class, and not its shares."""
+        for_classes: Kind = "classification" if voting else "probability"
+        kind: Kind = for_classes if self._n_classes else "regression"
+        return replace(self._shape, kind=kind, n_classes=self._n_classes, importance="impurity")
+
     def grow(
         self,
         settings: Settings,
@@ -68,10 +71,8 @@ class Grower:
         predictors, numbers, threads = self._predictors, [], self._threads
         if self._levels:
             x, ranks = predictors.x.copy("F"), predictors.ranks.copy()
-            y, scaled = (
-                self._y[sample],
-                None if weights is None else weights[sample] / weights.max(),
-            )
+            y = self._y[sample]
+            scaled = None if weights is None else weights[sample] / weights.max()
             for column, levels in self._levels.items():
                 rank_of = self._rank_levels(levels[sample], self._level_counts[column], y, scaled)
                 number_of = rank_of - 1.0
@@ -125,23 +126,8 @@ def inputs_of(groups: Iterable[Trees], frame: Frame) -> Iterator[tuple[Forest, F
 
 def by_variable(design: Design, values: Floats) -> pd.Series:
     """One value for each feature, under its name, largest first."""
-    series = pd.Series(values, [feature.name for feature in design.features], name="importance")
+    series = pd.Series(values, feature_names(design), name="importance")
     return series.sort_values(ascending=False, kind="stable")
-
-
-def class_count(design: Design) -> int:
-    """0 for a numeric response."""
-    assert design.response is not None
-    return len(design.response.levels or ())
-
-
-def single_response(training: Training) -> NDArray[Any]:
-    if training.response.ndim > 1:
-        raise EnsembleFormulaError(
-            f"The response {training.frame.design.formula.response_label} has several columns, "
-            "and this model predicts one. Fit a model to each."
-        )
-    return training.response
 
 
 def _origin(y: Floats) -> float:

@@ -63,12 +63,23 @@ def test_the_forest_is_the_one_that_r_grows(name):
     if case["each_tree"]:
         assert_same_votes(fit, case, new)
         return
+    if name == "zero_case_weights":
+        case = case | errors_of_weighted_rows(case, data)
     assert_close(fit.prediction_error, case["error"])
     assert_close(fit.predict().iloc[rows], case["out_of_bag"])
     if case["predictions"]:
         assert_close(fit.predict(new), case["predictions"])
     if fit.classes is None:
         assert_close(fit.r_squared, case["r_squared"])
+
+
+def errors_of_weighted_rows(case, cars):
+    """R also counts the rows of weight 0. These come from its predictions for the others."""
+    assert case["rows"] == list(range(len(cars)))
+    squares = (cars.mpg - np.array(case["out_of_bag"], float)) ** 2
+    assert_close(squares.mean(), case["error"])
+    error = squares[cars.am > 0].mean()
+    return {"error": error, "r_squared": 1 - error / cars.mpg[cars.am > 0].var()}
 
 
 def assert_same_votes(fit, case, new):
