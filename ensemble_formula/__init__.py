@@ -10,7 +10,7 @@ _BY_MODULE = {
     "core.fit": "Fit",
     "core.spec": "Spec",
     "ensembles.averaging": "average stack",
-    "ensembles.combined": "EnsembleFit",
+    "ensembles.ensemble_fit": "EnsembleFit",
     "ensembles.ensemble": "Ensemble ensemble",
     "ensembles.repeated.adaboost": "AdaBoost AdaBoostFit adaboost",
     "ensembles.repeated.bagging": "Bagging BaggingFit bagging",

@@ -6,7 +6,7 @@ from .core.fit import Fit as Fit
 from .core.spec import Spec as Spec
 from .ensembles.averaging import average as average
 from .ensembles.averaging import stack as stack
-from .ensembles.combined import EnsembleFit as EnsembleFit
+from .ensembles.ensemble_fit import EnsembleFit as EnsembleFit
 from .ensembles.ensemble import Ensemble as Ensemble
 from .ensembles.ensemble import ensemble as ensemble
 from .ensembles.repeated.adaboost import AdaBoost as AdaBoost

@@ -61,7 +61,7 @@ class Fit(ABC):
     _internal: ClassVar[str] = """
         align averaged_estimate estimate estimates exhibits footer is_training labels learned
         new_levels observed predicting rows sample seed_used seeded_spec training usable_rows
-        without_rows before_saving
+        given_members learned_from_rows shared_estimates without_rows before_saving
     """
 
     spec: Spec
@@ -90,6 +90,16 @@ class Fit(ABC):
     def members(self) -> Mapping[str, Fit]:
         """The models that it combines, by name."""
         return {}
+
+    @property
+    def given_members(self) -> Mapping[str, Fit]:
+        """Those of its members that came fitted, to rows of their own."""
+        return {}
+
+    @property
+    def learned_from_rows(self) -> bool:
+        """Whether it learned from its training rows. A plain average is only scored on them."""
+        return True
 
     @property
     def classes(self) -> tuple[Any, ...] | None:
@@ -244,6 +254,12 @@ class Fit(ABC):
         everywhere = np.full((len(frame.table), *values.shape[1:]), np.nan)
         everywhere[frame.rows] = values
         return everywhere
+
+    def shared_estimates(
+        self, table: pd.DataFrame, known: dict[int, NDArray[np.float64]]
+    ) -> NDArray[np.float64]:
+        """`estimates`. A model with members reuses and adds to theirs, `known` by `id`."""
+        return self.estimates(table)
 
     def averaged_estimate(self, frame: Frame) -> NDArray[np.float64]:
         """`estimate` for a frame from `usable_rows`, which may hold unseen levels."""

@@ -4,32 +4,38 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import pandas as pd
 
 from ..checks import known_arguments
 from ..core.fit import Fit
 from ..core.records import record
-from ..core.spec import Spec, brief
-from ..core.training import RowValues, Sample, Training
+from ..core.spec import Host, Spec, brief
+from ..core.training import RowValues, Sample, Table, Training
 from ..errors import EnsembleFormulaError
 from ..evaluation.copies import note_on_copies
 from ..evaluation.extrapolation import NEAR
-from ..evaluation.folds import units_of_scoring
 from ..evaluation.held_out import complete_rows, known_responses
-from ..evaluation.members import check_same_response, joint_design, named
-from ..evaluation.overlap import was_fitted_to
+from ..evaluation.making_folds import units_of_scoring
+from ..evaluation.members import Fits, check_same_response, estimates_of_all, joint_design, named
+from ..evaluation.overlap import models_that_saw
 from ..evaluation.preparing import without_idle_rows
 from ..formula import Design, Formula, as_table
-from .combined import EnsembleFit, choose_combiner, estimates_of_all
 from .combining.combiners import Method
 from .combining.methods import Combining
+from .ensemble_fit import EnsembleFit
 
 
 @record
 class Average(Combining):
-    """The spec of `average` and `stack`: fitted members, and how to combine them."""
+    """The spec of `average` and `stack`: fitted members, and how to combine them.
+
+    Parameters
+    ----------
+    members : dict or list of fits
+        Fitted models of the same response. Those in a list are named by their kind.
+    """
 
     name: ClassVar[str] = "average"
     na_actions: ClassVar[tuple[str, ...]] = ("omit", "exclude")
@@ -40,10 +46,17 @@ class Average(Combining):
     def __post_init__(self) -> None:
         super().__post_init__()
         members = named(self.members, "members")
-        check_same_response({name: member.design for name, member in members.items()})
+        check_same_response({name: member.kind for name, member in members.items()})
         self._settle(members=members, formula=self.method if self.stacks else None)
 
-    def fit(self, data: Any) -> EnsembleFit:
+    @property
+    def fitted_members(self) -> Mapping[str, Fit]:
+        return self.members
+
+    def as_member(self, host: Host) -> Self:
+        return self
+
+    def fit(self, data: Table | None) -> EnsembleFit:
         if data is None and self.learns:
             raise EnsembleFormulaError(
                 f"method={self.method!r} learns from rows that the members did not see. Pass "
@@ -57,16 +70,16 @@ class Average(Combining):
         if data is None:
             return self._unassessed(self._first_members_rows())
         table = as_table(data)
-        if not self.learns and self._member_that_saw(table) is not None:
+        if not self.learns and models_that_saw(self.members, table):
             return self._unassessed(self._rows(table))
         return self.fit_training(self.prepare(table) if self.learns else self._rows(table))
 
-    def prepare(self, data: Any, exclude: Collection[str] = (), **options: Any) -> Training:
+    def prepare(self, data: Table, exclude: Collection[str] = (), **options: Any) -> Training:
         table = as_table(data)
         training = self._rows(table)
-        if (name := self._member_that_saw(table.iloc[training.frame.rows])) is not None:
+        if names := models_that_saw(self.members, table.iloc[training.frame.rows]):
             raise EnsembleFormulaError(
-                f"data holds training rows of the member {name}, on which an overfitted model "
+                f"data holds training rows of the member {names[0]}, on which an overfitted model "
                 "looks best. Pass held-out rows (see split), or let ensemble() cross-validate "
                 "the members."
             )
@@ -81,7 +94,7 @@ class Average(Combining):
             spec=self,
             sample=training.sample(),
             training=training,
-            combiner=choose_combiner(self, self.members, held_out, training),
+            combiner=self.combiner(self.members, held_out, training),
             predictions=predictions,
             groups=groups,
             ordinary_reach=NEAR,
@@ -98,7 +111,7 @@ class Average(Combining):
             return f"stack(formula = {self.formula}, {', '.join(shown.values())})"
         return f"average({', '.join(shown.values())})"
 
-    def replace(self, **changes: Any) -> Any:
+    def replace(self, **changes: Any) -> Self:
         if (formula := changes.pop("formula", None)) is not None:
             changes["method"] = formula
         return super().replace(**changes)
@@ -129,26 +142,8 @@ class Average(Combining):
             spec=self,
             sample=Sample(self._design(), nobs, 0, ()) if training is None else training.sample(),
             training=training,
-            combiner=choose_combiner(self, self.members, None, None),
+            combiner=self.combiner(self.members, None, None),
         )
-
-    def _member_that_saw(self, table: pd.DataFrame) -> str | None:
-        return next(iter(models_that_saw(self.members, table)), None)
-
-
-def models_that_saw(models: Mapping[str, Fit], table: pd.DataFrame) -> list[str]:
-    """Those that learned from rows of `table`, or that have such a member at any depth."""
-    known: dict[int, bool] = {}
-
-    def saw(model: Fit) -> bool:
-        if id(model) in known:
-            return known[id(model)]
-        if isinstance(model, EnsembleFit) and model.own_members is None:
-            learned = model.spec.learns and was_fitted_to(model, table)
-            return known.setdefault(id(model), learned or any(map(saw, model.members.values())))
-        return known.setdefault(id(model), was_fitted_to(model, table))
-
-    return [name for name, model in models.items() if saw(model)]
 
 
 def _described(value: object, bare: bool) -> str:
@@ -161,21 +156,39 @@ def _described(value: object, bare: bool) -> str:
 
 @known_arguments
 def average(
-    members: Any,
-    data: Any = None,
+    members: Fits,
+    data: Table | None = None,
     method: Method = "equal",
     *,
     learner: Spec | None = None,
     weights: RowValues = None,
     groups: RowValues = None,
 ) -> EnsembleFit:
-    """Combine fitted models, given as a dict or a list.
+    """Combine fitted models.
 
-    "equal", "median", "aic", "aicc" and "bic" need no `data`; with it, they gain held-out errors
-    and prediction intervals. The other methods learn from `data`, which the members must not
-    have seen: "simplex", "nnls", "greedy", "min_variance", "auto", a stacker's formula, or the
-    inverse of an error: "rmse", "mse", "mae", "log_loss", "brier" or `function(actual, predicted)`.
+    Parameters
+    ----------
+    members : dict or list of fits
+        Fitted models of the same response. Those in a list are named by their kind.
+    data : DataFrame or dict of columns, optional
+        Rows that the members did not see. They give held-out errors and prediction intervals.
+    method : str or callable, default "equal"
+        "equal", "median", "aic", "aicc" and "bic" need no `data`. The others learn from it:
+        "simplex", "nnls", "greedy", "min_variance", "auto", a stacker's formula, or the inverse of
+        an error: "rmse", "mse", "mae", "log_loss", "brier" or `function(actual, predicted)`.
+    learner : Spec, optional
+        What fits a stacker's formula; see `stack`.
+    weights : str or array of shape (rows,), optional
+        Each held-out row's weight: a column name, an expression or one value per row.
+    groups : str or array of shape (rows,), optional
+        Held-out rows that belong together, and count as one in standard errors.
 
+    Returns
+    -------
+    EnsembleFit
+
+    Examples
+    --------
     >>> train = {"y": [1, 2, 3, 4], "x": [1, 2, 3, 4]}
     >>> members = {"flat": ef.lm("y ~ 1", train), "line": ef.lm("y ~ x", train)}
     >>> ef.average(members).predict({"x": [5]}).round(2).tolist()
@@ -190,8 +203,8 @@ def average(
 @known_arguments
 def stack(
     formula: str,
-    members: Any,
-    data: Any,
+    members: Fits,
+    data: Table,
     learner: Spec | None = None,
     *,
     weights: RowValues = None,
@@ -199,9 +212,27 @@ def stack(
 ) -> EnsembleFit:
     """Fit a model whose variables are the members' predictions on held-out `data`.
 
-    In the formula a member's name wins over a column's, and `.` means the members only. The
-    `learner` is `Lm()`, or for classes a logistic model of the members' probabilities.
+    Parameters
+    ----------
+    formula : str
+        Such as `"y ~ a * b"`. A member's name wins over a column's, and `.` means the members only.
+    members : dict or list of fits
+        Fitted models of the same response. Those in a list are named by their kind.
+    data : DataFrame or dict of columns
+        Rows that the members did not see.
+    learner : Spec, optional
+        By default `Lm()`, or for classes a logistic model of the members' probabilities.
+    weights : str or array of shape (rows,), optional
+        Each held-out row's weight: a column name, an expression or one value per row.
+    groups : str or array of shape (rows,), optional
+        Held-out rows that belong together, and count as one in standard errors.
 
+    Returns
+    -------
+    EnsembleFit
+
+    Examples
+    --------
     >>> members = {"a": ef.lm("y ~ x", {"y": [1, 2, 3, 4], "x": [1, 2, 3, 4]})}
     >>> fit = ef.stack("y ~ a", members, {"y": [11, 13, 15], "x": [5, 6, 7]})
     >>> fit.coef().round(2).to_dict()

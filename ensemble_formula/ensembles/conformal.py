@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..arrays import Floats
-from ..evaluation.metrics import Outcomes
+from ..core.outcomes import Outcomes
 
 _UNITS_PER_BIN = 100
 _MOST_BINS = 20
@@ -45,7 +45,7 @@ def calibrate(outcomes: Outcomes, estimates: Floats) -> Calibration:
     scores = sizes / np.interp(estimates, centres, spreads)
     order = np.argsort(scores)
     # The k-th of n scores covers a new one with probability k / (n + 1).
-    count = _effective_count(Outcomes(scores, weights, outcomes.groups))
+    count = _effective_count(replace(outcomes, response=scores, weights=weights))
     levels = weights[order].cumsum() / weights.sum() * count / (count + 1)
     even = np.linspace(0, len(order) - 1, _EVEN_QUANTILES)
     tail = len(order) - np.geomspace(1, len(order), _TAIL_QUANTILES)

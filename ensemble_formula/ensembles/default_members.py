@@ -1,10 +1,13 @@
-"""The members that `ensemble` uses when given none, sized to the table.
+"""The members that `ensemble` uses when given none, or is given by name, sized to the table.
 
 They were chosen on the development half of benchmarks/accuracy_tables.py.
 """
 
 import math
+from typing import Any
 
+from ..checks import check_choice
+from ..core.response import Classes, Numbers
 from ..core.spec import Spec
 from ..core.training import Training
 from ..models.forest.ranger import Ranger
@@ -12,35 +15,55 @@ from ..models.lightgbm import LightGBM
 from ..models.linear.lm import Lm
 from ..models.smooth.smooth_members import Additive, LinearTrees, Neural, Ridged, tree_sizes
 
+_LINEAR = ("lm", "ridge", "logistic", "multinomial")
+NAMES = (*_LINEAR, "ranger", "lightgbm", "additive", "neural", "linear_trees")
+
 _MOST_COLUMNS_FOR_LM = 500
 _MOST_CELLS_FOR_LM = 200_000_000
 _MOST_ROWS_PER_TREE = 100_000
 
 
-def default_members(training: Training) -> dict[str, Spec]:
-    design, rows = training.frame.design, len(training)
-    assert design.response is not None
-    classes = design.response.levels
-    members: dict[str, Spec] = {}
-    if classes is not None:
-        members["logistic" if len(classes) == 2 else "multinomial"] = Ridged()
-    elif not _suits_lm(training):
-        members["ridge"] = Ridged()
-    else:
-        members["lm"] = Lm()
-    if not design.features:
-        return members
-    share = _MOST_ROWS_PER_TREE / rows
-    members["ranger"] = Ranger(
-        num_trees=300 if rows < 2000 else 100, sample_fraction=share if share < 1 else None
-    )
-    parameters = tree_sizes(rows, most_leaves=63)
-    if classes is not None:
-        # Log loss punishes the overconfidence that small leaves and long runs bring.
-        parameters |= {"lambda_l2": 3, "feature_fraction_bynode": 0.5}
-    members["lightgbm"] = LightGBM(nrounds=_rounds(rows), **parameters)
-    members |= {"additive": Additive(), "neural": Neural()}
-    return members if classes is not None else members | {"linear_trees": LinearTrees()}
+def default_names(training: Training) -> list[str]:
+    """One linear model and, if there are predictors, all the others."""
+    names = list(_library(training))
+    linear = "ridge" if "lm" in names and not _suits_lm(training) else names[0]
+    return [linear, *(n for n in names if n not in _LINEAR and training.frame.design.features)]
+
+
+def default_member(name: str, training: Training) -> Spec:
+    library = _library(training)
+    return library[check_choice(f"For {training.kind.described}, a member's name", name, library)]
+
+
+def _library(training: Training) -> dict[str, Spec]:
+    """The members that suit the response, the usual linear one first."""
+    by_kind = {Numbers: _for_numbers, Classes: _for_classes}
+    return training.kind.pick(by_kind, "The default library")(training)
+
+
+def _for_numbers(training: Training) -> dict[str, Spec]:
+    return {
+        "lm": Lm(),
+        "ridge": Ridged(),
+        **_flexible(len(training)),
+        "linear_trees": LinearTrees(),
+    }
+
+
+def _for_classes(training: Training) -> dict[str, Spec]:
+    # Log loss punishes the overconfidence that small leaves and long runs bring.
+    flexible = _flexible(len(training), lambda_l2=3, feature_fraction_bynode=0.5)
+    return {"logistic" if training.kind.width == 2 else "multinomial": Ridged(), **flexible}
+
+
+def _flexible(rows: int, **boosting: Any) -> dict[str, Spec]:
+    share = _MOST_ROWS_PER_TREE / rows if rows > _MOST_ROWS_PER_TREE else None
+    return {
+        "ranger": Ranger(num_trees=300 if rows < 2000 else 100, sample_fraction=share),
+        "lightgbm": LightGBM(nrounds=_rounds(rows), **tree_sizes(rows, most_leaves=63), **boosting),
+        "additive": Additive(),
+        "neural": Neural(),
+    }
 
 
 def _rounds(rows: int) -> int:

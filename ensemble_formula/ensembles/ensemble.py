@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from numbers import Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,15 +13,17 @@ import pandas as pd
 from ..arrays import Mask, Positions
 from ..checks import check_choice, check_count
 from ..core.fit import Fit
+from ..core.fitting import fitting
 from ..core.records import record
-from ..core.spec import Spec
-from ..core.training import RowValues, Training, columns_named, row_mask, row_weights
+from ..core.response import Classes, Columns, Numbers
+from ..core.spec import Host, Spec
+from ..core.training import RowValues, Table, Training, columns_named, row_mask, row_weights
 from ..errors import EnsembleFormulaError, warn
-from ..evaluation.copies import find_copies, note_on_copies
+from ..evaluation.copies import note_on_copies
 from ..evaluation.extrapolation import FAR, NEAR
-from ..evaluation.folds import group_codes, make_folds
 from ..evaluation.held_out import complete_rows
-from ..evaluation.members import Candidate, blaming, check_same_response, for_classes, named
+from ..evaluation.making_folds import Splitter, make_folds
+from ..evaluation.members import Candidate, blaming, check_same_response, named
 from ..evaluation.preparing import (
     counted_rows,
     matching_rows,
@@ -29,32 +31,51 @@ from ..evaluation.preparing import (
     relative_weights,
     without_idle_rows,
 )
-from ..formula import Design, Formula, as_table
-from ..models.forest.ranger import Ranger
+from ..formula import Formula, as_table
 from ..runtime import rng
 from ..runtime.parallel import thread_count
-from .averaging import Average
-from .combined import EnsembleFit, choose_combiner
 from .combining.combiners import Method
 from .combining.methods import Combining
-from .default_members import default_members
+from .default_members import NAMES, default_member, default_names
+from .ensemble_fit import EnsembleFit
 from .member_fitting import FittedMembers, fit_members
-from .repeated.learners import RepeatedSpec
+from .reporting import notes_on_gaps
+
+Member: TypeAlias = Spec | Fit | str
 
 
 @record
 class Ensemble(Combining):
     """The spec of `ensemble`, to fit later. It takes the same options.
 
+    Parameters
+    ----------
+    members : dict or list
+        Specs, fits (whose specs are used) or names of default members, such as "additive" or
+        "ranger". A spec with no formula takes the ensemble's. Without any, the default members
+        that suit the table are used.
+    folds : int, str, array of shape (rows,) or splitter
+        A count, each row's fold, or a scikit-learn splitter.
+    family : {"gaussian", "binomial"}
+        "binomial" makes classes of 0 and 1.
+    time : str or array of shape (rows,)
+        Each period is predicted from the earlier ones only.
+
+    Examples
+    --------
     >>> ef.Ensemble("y ~ .", method="simplex", folds=5)
     Ensemble('y ~ .', method='simplex', folds=5)
     """
 
     name: ClassVar[str] = "ensemble"
     na_actions: ClassVar[tuple[str, ...]] = ("learn", *Spec.na_actions)
+    # Version 2 may hold a member as a name. Its fields are otherwise those of version 1.
+    upgrades: ClassVar = (dict,)
+    # Several columns get as far as `check_same_response`, which has the remedy.
+    responses = (Numbers, Classes, Columns)
 
     na_action: str = "learn"
-    members: dict[str, Spec] | None = None
+    members: Mapping[str, Member] | Sequence[Member] | None = None
     method: Method = "auto"
     folds: int | RowValues = 10
     family: str | None = None
@@ -65,9 +86,7 @@ class Ensemble(Combining):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.members is not None:
-            given = named(self.members, "members", specs_allowed=True)
-            specs = {name: m.spec if isinstance(m, Fit) else m for name, m in given.items()}
-            self._settle(members=specs)
+            self._settle(members=self._members())
         if isinstance(self.folds, Real):
             self._settle(folds=check_count("folds", self.folds, least=2))
         if self.family is not None:
@@ -77,28 +96,53 @@ class Ensemble(Combining):
         if self.num_threads is not None:
             thread_count(self.num_threads)
 
+    def _members(self) -> dict[str, Spec | str]:
+        if self.members is None:
+            return {}
+        given = named(self.members, "members", specs_allowed=True, names_allowed=True)
+        for name in (each for each in given.values() if isinstance(each, str)):
+            check_choice("A member given by name", name, NAMES)
+        return {name: each.spec if isinstance(each, Fit) else each for name, each in given.items()}
+
+    @property
+    def threads(self) -> int | None:
+        return self.num_threads
+
+    def dependence(self) -> tuple[RowValues, RowValues]:
+        return self.groups, self.time
+
+    def within(self, groups: RowValues, time: RowValues) -> Self:
+        return self._inheriting(groups, time) if isinstance(self.folds, int) else self
+
+    def as_member(self, host: Host) -> Self:
+        return super().as_member(host)._inheriting(host.groups, host.time)
+
+    def _inheriting(self, groups: RowValues, time: RowValues) -> Self:
+        has_own = self.groups is not None or self.time is not None
+        return self if has_own else self.replace(groups=groups, time=time)
+
     def design_options(self) -> dict[str, Any]:
         return {"class_response": self.family == "binomial"}
 
     def columns_left_out(self, table: pd.DataFrame) -> tuple[str, ...]:
         # A member's column of weights is no predictor for the others either.
-        weights = [member.weights for member in (self.members or {}).values()]
+        weights = [each.weights for each in self._members().values() if isinstance(each, Spec)]
         plain = [each for each in weights if isinstance(each, str) and each in table]
         return columns_named(table, self.weights, self.groups, self.folds, *plain)
 
     def options(self) -> dict[str, Any]:
         options = super().options()
         if self.members is not None:
-            options["members"] = _Names(self.members)
+            options["members"] = _Names(self._members())
         return options
 
-    def prepare(self, data: Any, exclude: Collection[str] = (), **options: Any) -> Training:
+    def prepare(self, data: Table, exclude: Collection[str] = (), **options: Any) -> Training:
         training, left_out = self._prepare(as_table(data), exclude, **options)
         if left_out and not options.get("quiet"):
             warn(_note_on_identifiers(left_out))
         return training
 
-    def fit(self, data: Any) -> EnsembleFit:
+    def fit(self, data: Table) -> EnsembleFit:
         return self._fit(*self._prepare(as_table(data), ()), warns=True)
 
     def fit_training(self, training: Training) -> EnsembleFit:
@@ -116,30 +160,23 @@ class Ensemble(Combining):
         self._check_response(training)
         seed = rng.draw_seed() if self.seed is None else self.seed
         stream = rng.Stream(seed)
-        groups = group_codes(self.groups, training.frame, self.functions)
-        copies = find_copies(training.frame)
-        folds = make_folds(training, self.folds, groups, self.time, stream, self.functions, copies)
-        if self.members is None:
-            candidates = self._default_candidates(training, stream)
-            # Of the defaults, least squares alone does not hold its own inputs in range.
-            reaches = {name: FAR for name, each in candidates.items() if each.imputes}
-        else:
-            candidates, also = self._given_candidates(training, stream)
-            reaches, identifiers = dict.fromkeys(candidates, math.inf), identifiers + also
+        folds, units, copies = make_folds(
+            training, self.folds, self.groups, self.time, stream, self.functions
+        )
+        candidates, reaches, also = self._candidates(training, stream)
+        identifiers = identifiers + also
         if identifiers and warns:
             warn(_note_on_identifiers(identifiers))
         fitted = fit_members(candidates, training, folds, reaches, self.num_threads)
-        units = copies if groups is None else groups
         held_out = complete_rows(fitted.predictions, training, units)
-        bags = f"; out of bag for {', '.join(fitted.out_of_bag)}" if fitted.out_of_bag else ""
         risks = self.family is None and _is_zero_or_one(training)
         return EnsembleFit(
             spec=self,
             sample=training.sample(),
             training=training,
-            combiner=choose_combiner(self, fitted.fits, held_out, training, seed),
+            combiner=self.combiner(fitted.fits, held_out, training, seed),
             own_members=fitted.fits,
-            scheme=folds.description + bags,
+            scheme=fitted.scheme,
             notes=tuple(_notes(identifiers, copies, fitted, risks)),
             guards=fitted.guards,
             bounds=(0.0, 1.0) if risks else None,
@@ -150,61 +187,58 @@ class Ensemble(Combining):
             folds=folds,
         )
 
-    def _check_training(self, training: Training) -> None:
-        if training.frame.design.has_offset:
-            raise EnsembleFormulaError(
-                "ensemble cannot use offset(). For counts, model the rate and weigh it by the "
-                'exposure, as in ensemble("I(claims / years) ~ .", data, weights="years"), or use '
-                'glm with family="poisson". An offset that adds to the response can be '
-                "subtracted from it."
-            )
-        super()._check_training(training)
+    def _refusal(self, what: Literal["response", "weights", "offset"], training: Training) -> str:
+        if what != "offset":
+            return super()._refusal(what, training)
+        return (
+            "ensemble cannot use offset(). For counts, model the rate and weigh it by the "
+            'exposure, as in ensemble("I(claims / years) ~ .", data, weights="years"), or use '
+            'glm with family="poisson". An offset that adds to the response can be '
+            "subtracted from it."
+        )
 
     def _check_response(self, training: Training) -> None:
-        design = training.frame.design
-        check_same_response({"The ensemble": design})
-        assert design.response is not None
-        label, levels = design.response.label, design.response.levels
-        if self.family == "gaussian" and levels is not None:
-            raise EnsembleFormulaError(f'{label} holds classes. Leave out family="gaussian".')
-        if levels is not None and (len(levels) < 2 or (self.family and len(levels) > 2)):
+        check_same_response({"The ensemble": (kind := training.kind)})
+        if isinstance(kind, Classes) and self.family == "gaussian":
+            raise EnsembleFormulaError(f'{kind.label} holds classes. Leave out family="gaussian".')
+        if isinstance(kind, Classes) and (kind.width < 2 or (self.family and kind.width > 2)):
             raise EnsembleFormulaError(
-                f"{label} has {len(levels)} distinct value{'s' * (len(levels) > 1)}. Classes need "
-                'at least two, and family="binomial" exactly two.'
+                f"{kind.label} has {kind.width} distinct value{'s' * (kind.width > 1)}. Classes "
+                'need at least two, and family="binomial" exactly two.'
             )
-        self.check_suits(classes=levels is not None)
+        self.check_suits(kind)
 
-    def _default_candidates(self, training: Training, stream: rng.Stream) -> dict[str, Candidate]:
-        """These read the ensemble's own frame."""
-        design, places = training.frame.design, np.arange(len(training))
-        relative = training.reweighted(relative_weights(training))
-        candidates = {}
-        for name, default in default_members(training).items():
-            spec = self._as_member(default, design).seeded(stream)
-            # Least squares is the same in any unit of weight, and reports in the user's.
-            imputes = _needs_complete_rows(spec)
-            rows = training if imputes else relative
-            candidates[name] = Candidate(f"The member {name}", spec, rows, places, imputes)
-        return candidates
-
-    def _given_candidates(
+    def _candidates(
         self, training: Training, stream: rng.Stream
-    ) -> tuple[dict[str, Candidate], list[str]]:
-        """With the identifiers that a member's own `.` passed over."""
-        design, candidates, identifiers = training.frame.design, {}, []
-        for name, given in (self.members or {}).items():
+    ) -> tuple[dict[str, Candidate], dict[str, float], list[str]]:
+        """With the reaches for `fit_members`, and the identifiers that a member's `.` left out."""
+        formula = training.frame.design.formula.text
+        host = Host(training.kind, formula, self.functions, self.groups, self.time)
+        relative = training.reweighted(relative_weights(training))
+        members = self._members() or {name: name for name in default_names(training)}
+        candidates, reaches, identifiers = {}, {}, []
+        for name, given in members.items():
             label = f"The member {name}"
-            with blaming(label, "to start"):
-                spec = self._as_member(given, design).seeded(stream)
-                if given.formula is None:
-                    spec = self._without_own_columns(spec, training)
-                prepared, found = self._prepare_member(spec, training)
-            rows, places = matching_rows(prepared, training)
-            candidates[name] = Candidate(label, spec, rows, places, _needs_complete_rows(spec))
-            identifiers += found
-        designs = {name: each.training.frame.design for name, each in candidates.items()}
-        check_same_response({"The ensemble": design} | designs)
-        return candidates, list(dict.fromkeys(identifiers))
+            if isinstance(given, str):
+                # A default member reads the ensemble's own frame, and holds its inputs in range.
+                spec = default_member(given, training).as_member(host).seeded(stream)
+                rows, places = relative, np.arange(len(training))
+                if not spec.takes_gaps:
+                    # Least squares does not. It is the same in any unit of weight, and so can
+                    # report in the user's.
+                    rows, reaches[name] = training, FAR
+            else:
+                with blaming(label, "to start"):
+                    spec = given.as_member(host).seeded(stream)
+                    if given.formula is None:
+                        spec = self._without_own_columns(spec, training)
+                    prepared, found = self._prepare_member(spec, training)
+                (rows, places), reaches[name] = matching_rows(prepared, training), math.inf
+                identifiers += found
+            candidates[name] = Candidate(label, spec, rows, places, imputes=not spec.takes_gaps)
+        kinds = {name: each.training.kind for name, each in candidates.items()}
+        check_same_response({"The ensemble": training.kind} | kinds)
+        return candidates, reaches, identifiers
 
     def _without_own_columns(self, spec: Spec, training: Training) -> Spec:
         """As when it is fitted alone, `.` passes over the columns that its options read."""
@@ -220,33 +254,15 @@ class Ensemble(Combining):
         """Learn a member's levels and bases once, from the rows that the ensemble may use."""
         table, design = training.frame.table, training.frame.design
         options: dict[str, Any] = {"quiet": spec.formula == design.formula.text}
-        if training.response.dtype.kind != "f":
+        if isinstance(training.kind, Classes):
             options["class_response"] = True
-        if self.na_action == "learn" and _omits_by_default(spec):
+        if self.na_action == "learn" and spec.omits_by_default:
             options["keep_missing"] = True
         if (eligible := self._eligible_rows(table)) is not None:
             own = True if spec.subset is None else row_mask(spec.subset, table, spec.functions)
             spec = spec.replace(subset=eligible & own)
         rows, left_out = counted_rows(self, table), self._left_out_of_dots(training)
         return prepare_without_identifiers(spec, table, rows, left_out, **options)
-
-    def _as_member(self, spec: Spec, design: Design) -> Spec:
-        if isinstance(spec, Average):
-            return spec
-        assert design.response is not None
-        if classes := design.response.levels is not None:
-            spec = for_classes(spec)
-        changes: dict[str, Any] = {}
-        if spec.formula is None:
-            changes["formula"] = design.formula.text
-        if self.functions:
-            changes["functions"] = {**self.functions, **(spec.functions or {})}
-        if isinstance(spec, Ranger) and classes and not spec.probability:
-            # Votes make poor probabilities.
-            changes["probability"] = True
-        if isinstance(spec, Ensemble) and spec.groups is None and spec.time is None:
-            changes |= {"groups": self.groups, "time": self.time}
-        return spec.replace(**changes) if changes else spec
 
     def _eligible_rows(self, table: pd.DataFrame) -> Mask | None:
         if self.subset is None and self.weights is None:
@@ -269,31 +285,15 @@ class Ensemble(Combining):
 class _Names:
     """Shows the members in a call without spelling out each one."""
 
-    def __init__(self, members: Mapping[str, Spec]) -> None:
+    def __init__(self, members: Collection[str]) -> None:
         self.text = f"list({', '.join(members)})"
 
     def __repr__(self) -> str:
         return self.text
 
 
-def _innermost(spec: Spec) -> Spec:
-    """The model that reads the predictors: in a repeated ensemble, its learner."""
-    return _innermost(spec.full_learner()) if isinstance(spec, RepeatedSpec) else spec
-
-
-def _needs_complete_rows(spec: Spec) -> bool:
-    return _innermost(spec).na_action != "learn"
-
-
-def _omits_by_default(spec: Spec) -> bool:
-    """Whether it drops rows with gaps for want of anything better, rather than by request."""
-    inner = _innermost(spec)
-    return inner.na_action == type(inner).na_action == "omit"
-
-
 def _is_zero_or_one(training: Training) -> bool:
-    response = training.response
-    return response.dtype.kind == "f" and bool(((response == 0) | (response == 1)).all())
+    return type(training.kind) is Numbers and bool(np.isin(training.response, (0, 1)).all())
 
 
 def _note_on_identifiers(names: list[str]) -> str:
@@ -310,8 +310,7 @@ def _notes(
         yield _note_on_identifiers(identifiers)
     if copies is not None:
         yield note_on_copies(copies)
-    if imputed := [name for name, fit in fitted.fits.items() if fit.sample.fillings]:
-        yield f"For {', '.join(imputed)}, gaps are imputed by the median or the commonest level."
+    yield from notes_on_gaps(fitted.fits)
     if held := [name for name, guard in fitted.guards.items() if guard.reach == NEAR]:
         yield f"For {', '.join(held)}, far-out values are held near the range of the other rows."
     if risks:
@@ -321,23 +320,24 @@ def _notes(
         )
 
 
+@fitting(Ensemble)
 def ensemble(
     formula: str,
-    data: Any,
-    members: Any = None,
-    method: Method = "auto",
-    folds: Any = 10,
+    data: Table,
+    members: Mapping[str, Member] | Sequence[Member] | None = None,
+    method: Method = Ensemble.method,
+    folds: int | RowValues | Splitter = Ensemble.folds,
     family: str | None = None,
     **options: Any,
 ) -> EnsembleFit:
     """Fit several models, and combine them by their cross-validated predictions.
 
-    `members` is a dict or list of specs or fits; one with no formula takes the ensemble's. `method`
-    is any of `average`'s, or a stacker's formula, with an optional `learner`. `folds` is a count, a
-    column of fold numbers or a scikit-learn splitter; `groups` keeps groups whole, and `time`
-    predicts each period from the earlier ones. `family="binomial"` makes classes of 0 and 1. Other
-    options: `weights`, `subset`, `na_action`, `functions`, `seed` and `num_threads`.
+    Returns
+    -------
+    EnsembleFit
 
+    Examples
+    --------
     >>> rows = pd.DataFrame({"x": np.linspace(0, 6, 60)}).eval("y = sin(x)")
     >>> fit = ef.ensemble("y ~ x", rows, seed=1)
     >>> fit.predict({"x": [1.57]}).round(1).tolist()

@@ -10,25 +10,22 @@ import numpy as np
 
 from ..arrays import Floats, Positions
 from ..core.fit import Fit
+from ..core.folds import Folds
+from ..core.outcomes import Outcomes
 from ..core.training import Training
 from ..evaluation.extrapolation import NEAR, Guard, Trial
-from ..evaluation.folds import Folds
-from ..evaluation.members import Candidate, blaming, empty_estimates
-from ..evaluation.metrics import Outcomes
-from ..models.forest.ranger import Ranger
+from ..evaluation.members import Candidate, blaming
 from ..runtime.running import run_fits
-
-# With fewer trees, too many rows are never out of bag or rest on a handful of trees.
-_FEWEST_TREES_OUT_OF_BAG = 15
 
 
 @dataclass(frozen=True, eq=False)
 class FittedMembers:
     fits: dict[str, Fit]
-    # Held-out estimates, shape (members, rows[, classes]).
+    # Held-out estimates, shape (members, rows, *shape of an estimate).
     predictions: Floats
     guards: dict[str, Guard]
-    out_of_bag: list[str]
+    # How the held-out estimates were made.
+    scheme: str
 
 
 def fit_members(
@@ -41,21 +38,19 @@ def fit_members(
     """`reaches` names the members that could run away, with a reach for want of evidence."""
     trials = {name: _blank_trial(training) for name in candidates}
     fits: dict[str, Fit] = {}
-    from_bags = [name for name, each in candidates.items() if _can_use_bags(each, folds)]
-    for name in from_bags:
-        # A forest keeps every thread busy by itself.
-        candidate = candidates[name]
-        if threads is not None:
-            candidate = replace(candidate, spec=candidate.spec.replace(num_threads=threads))
-        fits[name] = candidate.fit()
-        trials[name].free[candidate.places] = vars(fits[name])["out_of_bag"]
+    own_ways: dict[str, list[str]] = {}
+    # Members that hold rows out for themselves take turns, and each has all the threads inside.
+    for name, candidate in candidates.items():
+        if candidate.spec.cross_fits(candidate.training, folds.take(candidate.places)):
+            fits[name], trials[name].free[candidate.places] = candidate.cross_fit(folds, threads)
+            own_ways.setdefault(candidate.spec.cross_fitted_as, []).append(name)
 
     def run(task: tuple[str, int]) -> Any:
         name, fold = task
         candidate = candidates[name]
         return _try_fold(candidate, folds, fold, name in reaches) if fold else candidate.fit()
 
-    refitted = [name for name in candidates if name not in from_bags]
+    refitted = [name for name in candidates if name not in fits]
     tasks = [(name, fold) for fold in (*range(1, folds.count + 1), 0) for name in refitted]
     results = run_fits(run, tasks, threads=threads, label="Cross-validating")
     for (name, fold), result in zip(tasks, results, strict=True):
@@ -64,18 +59,22 @@ def fit_members(
         elif result is not None:
             trials[name].record(*result)
 
-    outcomes, guards, predictions = Outcomes(training.response, training.weights_or_ones), {}, []
+    outcomes = Outcomes(training.kind, training.response, training.weights_or_ones)
+    guards, predictions = {}, []
     for name, trial in trials.items():
         reach = trial.best_reach(outcomes) or reaches.get(name, math.inf)
         predictions.append(trial.held if reach == NEAR else trial.free)
         if reach < math.inf or candidates[name].imputes:
             guards[name] = replace(_guard(candidates[name], fits[name]), reach=reach)
     ordered = {name: fits[name] for name in candidates}
-    return FittedMembers(ordered, np.array(predictions), guards, from_bags)
+    ways = [f"{way} for {', '.join(names)}" for way, names in own_ways.items()]
+    return FittedMembers(
+        ordered, np.array(predictions), guards, "; ".join([folds.description, *ways])
+    )
 
 
 def _blank_trial(training: Training) -> Trial:
-    free, held = empty_estimates(2, training)
+    free, held = training.kind.blank(2, len(training))
     return Trial(free, held, np.zeros(len(training), dtype=bool))
 
 
@@ -92,27 +91,3 @@ def _try_fold(
 
 def _guard(candidate: Candidate, fit: Fit) -> Guard:
     return Guard.of(fit.rows(), takes_infinite=not candidate.imputes)
-
-
-def _can_use_bags(candidate: Candidate, folds: Folds) -> bool:
-    """Whether a forest's out-of-bag predictions are as honest as refitting it on the folds."""
-    spec, training = candidate.spec, candidate.training
-    if not (isinstance(spec, Ranger) and folds.independent and spec.oob_error):
-        return False
-    features = training.frame.design.features
-    # Levels are ordered by the response of all the rows, out of bag or not.
-    if spec.respect_unordered_factors == "order" and any(
-        each.levels is not None and not each.ordered for each in features
-    ):
-        return False
-    share = spec.sample_fraction or (1 if spec.with_replacement else 0.632)
-    if not isinstance(share, float | int):
-        return False
-    # The heaviest row is drawn most often, and must still be left out by enough trees.
-    if training.weights is not None:
-        heaviness = training.weights.max() / training.weights.mean()
-        if heaviness > 1 and not spec.with_replacement:
-            return False
-        share *= heaviness
-    left_out = np.exp(-share) if spec.with_replacement else 1 - share
-    return bool(spec.num_trees * left_out >= _FEWEST_TREES_OUT_OF_BAG)

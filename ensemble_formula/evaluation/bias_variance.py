@@ -106,7 +106,7 @@ def bias_variance(
     seeds = [stream.seed() for _ in range(times)]
     left_out = columns_named(train, truth)
     trainings = {name: each.prepare(train, left_out) for name, each in specs.items()}
-    check_same_response({name: each.frame.design for name, each in trainings.items()})
+    check_same_response({name: each.kind for name, each in trainings.items()})
     spreads = {
         name: _refit(name, each, trainings[name], test, seeds, num_threads)
         for name, each in specs.items()

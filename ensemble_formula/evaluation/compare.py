@@ -3,37 +3,52 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from ..checks import check_flag, known_arguments
 from ..core.fit import Fit
-from ..core.training import RowValues
-from ..ensembles.assessment import gap
-from ..ensembles.averaging import models_that_saw
-from ..ensembles.combined import estimates_of_all
+from ..core.training import RowValues, Table
 from ..errors import EnsembleFormulaError, warn
 from ..formula import as_table
-from .folds import units_of_scoring
-from .held_out import HeldOut, complete_rows, known_responses
-from .members import check_same_response, joint_design, named
-from .metrics import all_metrics
+from .held_out import HeldOut, complete_rows, known_responses, paired_test
+from .making_folds import units_of_scoring
+from .members import Fits, check_same_response, estimates_of_all, joint_design, named
+from .overlap import models_that_saw
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
 @known_arguments
 def compare(
-    models: Any, data: Any, *, weights: RowValues = None, groups: RowValues = None
+    models: Fits, data: Table, *, weights: RowValues = None, groups: RowValues = None
 ) -> pd.DataFrame:
     """Score fitted models on the rows of `data` that all of them can predict, best first.
 
-    For numbers: `rmse`, `mae`, `rsq` (squared correlation) and `rsq_trad`. For classes:
-    `log_loss`, `accuracy`, `brier` and `auc`. `std_error` is that of the first column, and
-    `difference` its distance from the best model's, with the paired `difference_se`.
+    Parameters
+    ----------
+    models : dict or list of fits, or one fit
+        Models of the same response.
+    data : DataFrame or dict of columns
+        Rows that the models did not see, with their response.
+    weights : str or array of shape (rows,), optional
+        Each row's weight in the errors: a column name, an expression or one value per row.
+    groups : str or array of shape (rows,), optional
+        Rows that belong together, and count as one in standard errors.
 
+    Returns
+    -------
+    DataFrame
+        A row for each model. For numbers: `rmse`, `mae`, `rsq` (squared correlation) and
+        `rsq_trad`. For classes: `log_loss`, `accuracy`, `brier` and `auc`. `std_error` is that of
+        the first column, and `difference` its distance from the best model's, with the paired
+        `difference_se`.
+
+    Examples
+    --------
     >>> train = {"y": [1, 2, 3, 4], "x": [1, 2, 3, 4]}
     >>> models = {"flat": ef.lm("y ~ 1", train), "line": ef.lm("y ~ x", train)}
     >>> ef.compare(models, {"y": [0.5, 4.5], "x": [0, 5]})[["rmse", "difference"]].round(2)
@@ -53,41 +68,54 @@ def compare(
     outcomes = scored.outcomes
     scores = [outcomes.score(each) for each in scored.estimates]
     best = min(scores, key=lambda score: score[0])
-    rows = []
-    for estimates, score in zip(scored.estimates, scores, strict=True):
-        behind = gap(outcomes, score, best)
-        uncertainty = {
-            "std_error": outcomes.standard_error(score[1]),
-            "difference": behind.difference,
-            "difference_se": behind.std_error,
-            "nobs": len(outcomes),
-        }
-        rows.append(all_metrics(outcomes, estimates) | uncertainty)
-    table = pd.DataFrame(rows, pd.Index(list(fits), name="model"))
-    return table.sort_values(outcomes.metric, kind="stable")
+    rows = [
+        outcomes.metrics(estimates)
+        | {"std_error": outcomes.standard_error(score[1])}
+        | paired_test(outcomes, score, best)
+        for estimates, score in zip(scored.estimates, scores, strict=True)
+    ]
+    table = pd.DataFrame(rows, pd.Index(list(fits), name="model")).drop(columns="p_value")
+    return table.assign(nobs=len(outcomes)).sort_values(outcomes.kind.metric, kind="stable")
 
 
 @known_arguments
-def plot_predictions(models: Any, data: Any, smooth: bool = False) -> Figure:
+def plot_predictions(
+    models: Fits, data: Table, smooth: bool = False, *, ax: Axes | None = None
+) -> Figure:
     """Actual against predicted values, a panel per model; for classes, counts of each pair.
 
+    Parameters
+    ----------
+    models : dict or list of fits, or one fit
+        Models of the same response.
+    data : DataFrame or dict of columns
+        Rows to predict, with their response.
+    smooth : bool, default False
+        Whether to add a smooth curve through the points.
+    ax : matplotlib Axes, optional
+        Where to draw, for one model.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
     >>> rows = {"y": [1, 2, 4, 3], "x": [1, 2, 3, 4]}
     >>> len(ef.plot_predictions([ef.lm("y ~ x", rows), ef.lm("y ~ 1", rows)], rows).axes)
     2
     """
-    from ..core.plots import prediction_plot
-
     smooth, fits = check_flag("smooth", smooth), named(models, "models")
     scored, _ = _predictions(fits, data)
     estimates = dict(zip(fits, scored.estimates, strict=True))
-    return prediction_plot(next(iter(fits.values())), scored.outcomes.response, estimates, smooth)
+    return scored.outcomes.kind.plot(scored.outcomes.response, estimates, smooth, ax)
 
 
 def _predictions(
-    fits: dict[str, Fit], data: Any, weights: RowValues = None, groups: RowValues = None
+    fits: dict[str, Fit], data: Table, weights: RowValues = None, groups: RowValues = None
 ) -> tuple[HeldOut, pd.DataFrame]:
     """The estimates, and the rows of the table that have a response."""
-    check_same_response({name: fit.design for name, fit in fits.items()})
+    check_same_response({name: fit.kind for name, fit in fits.items()})
     rows = known_responses(next(iter(fits.values())).design, as_table(data), weights)
     table = rows.frame.table.iloc[rows.frame.rows]
     estimates = estimates_of_all(fits, table)

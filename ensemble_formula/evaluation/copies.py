@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Positions
+from ..core.response import Response
 from ..formula import Frame
 
 # Rows that hold less than this share of the response's variance can flatter a squared error by no
@@ -42,8 +43,9 @@ def note_on_copies(copies: Positions) -> str:
 def _beyond_chance(frame: Frame) -> Positions | None:
     response = frame.response
     assert response is not None
+    targets = Response.of(frame.design).targets(response)
     # Sets of equal rows only shrink, so on most tables a column or two settle the matter.
-    sets, columns, shares = pd.factorize(response)[0], [], _shares_of_variance(response)
+    sets, columns, shares = pd.factorize(response)[0], [], _shares_of_variance(targets)
     for column in _predictors(frame):
         sets = _crossed(sets, column)
         if shares[np.bincount(sets)[sets] > 1].sum() < HARMLESS_SHARE:
@@ -104,13 +106,9 @@ def _equal_pairs(values: np.ndarray) -> float:
     return float(counts @ (counts - 1) / 2)
 
 
-def _shares_of_variance(response: np.ndarray) -> Floats:
+def _shares_of_variance(targets: Floats) -> Floats:
     """Each row's. A row of a rare class holds a large one."""
-    if response.dtype.kind == "f":
-        squares = (response - response.mean()) ** 2
-    else:
-        shares = np.bincount(response) / len(response)
-        squares = 1 - 2 * shares[response] + shares @ shares
+    squares = ((targets - targets.mean(axis=0)) ** 2).reshape(len(targets), -1).sum(axis=1)
     return squares / (squares.sum() or 1)
 
 

@@ -15,10 +15,10 @@ import pandas as pd
 
 from ..arrays import Floats, Mask, Positions
 from ..core.fit import Fit
+from ..core.outcomes import Outcomes
 from ..core.training import Training
 from ..formula import Frame
 from ..formula.profile import numeric_columns
-from .metrics import Outcomes
 
 # Distances past the ends of a variable's training range, in widths of that range.
 NEAR = 0.25
@@ -48,13 +48,10 @@ class Guard:
             for name in design.columns_of(variable)
             if design.columns[name].kind == "number" and name in training.ranges
         }
-        response = training.response
-        return cls(
-            _ranges(_numbers(training.frame), counted),
-            sources,
-            _ranges(response[:, None], counted)[:, 0] if response.dtype.kind == "f" else None,
-            takes_infinite=takes_infinite,
-        )
+        has_range = training.kind.interval_range is not None
+        response = _ranges(training.response[:, None], counted)[:, 0] if has_range else None
+        ranges = _ranges(_numbers(training.frame), counted)
+        return cls(ranges, sources, response, takes_infinite=takes_infinite)
 
     def hold(self, frame: Frame) -> Frame:
         held = numbers = _numbers(frame)
@@ -86,9 +83,8 @@ class Guard:
     def estimates(self, member: Fit, table: pd.DataFrame) -> Floats:
         """Like `member.estimates(table)`."""
         frame = member.usable_rows(table)
-        values = self.bound(member.averaged_estimate(self.hold(frame)))
-        everywhere = np.full((len(table), *values.shape[1:]), np.nan)
-        everywhere[frame.rows] = values
+        everywhere = member.kind.blank(len(table))
+        everywhere[frame.rows] = self.bound(member.averaged_estimate(self.hold(frame)))
         return everywhere
 
 
@@ -141,7 +137,7 @@ class Trial:
         if len(outside := np.flatnonzero(near.beyond(frame))):
             held[outside] = fit.estimate(near.hold(frame.take(outside)))
         # Values that are each in range can still be far from every row, as the estimate shows.
-        ran_away = free.ndim == 1 and (far.bound(free) != free) & ~np.isnan(free)
+        ran_away = guard.response is not None and (far.bound(free) != free) & ~np.isnan(free)
         return cls(free, near.bound(held), far.beyond(frame) | ran_away)
 
     def record(self, rows: Positions, part: Trial) -> None:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,16 +12,17 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..arrays import Floats, Positions
+from ..core.outcomes import Outcomes
+from ..core.response import Response
 from ..core.training import Functions, RowValues, Training, row_mask, row_weights
 from ..errors import EnsembleFormulaError
 from ..formula import Design
 from ..formula.design import check_finite
-from .metrics import Outcomes
 
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    """`estimates` has shape (members, rows) or (members, rows, classes).
+    """`estimates` has shape (members, rows, *shape of an estimate).
 
     `rows` are positions in the ensemble's training rows: those that every member predicted.
     """
@@ -38,23 +40,37 @@ class HeldOut:
     def errors(self) -> Floats:
         """Shape (members, values), scaled so that cross-products are weighted means."""
         shares = np.sqrt(self.outcomes.weights / self.outcomes.weights.sum())
-        errors = self.estimates - self.outcomes.targets(self.estimates)
-        errors *= shares[:, None] if self.outcomes.are_classes else shares
+        errors = (self.estimates - self.outcomes.targets()).reshape(
+            len(self.estimates), len(self), -1
+        )
+        errors *= shares[:, None]
         return errors.reshape(len(errors), -1)
 
-    def chances(self) -> Floats:
-        """Shape (members, rows): the probability given to the class that occurred."""
+    def probabilities(self) -> Floats:
+        """For classes, shape (members, rows): the probability given to the class that occurred."""
         return self.estimates[:, np.arange(len(self)), self.outcomes.response]
 
 
 def complete_rows(estimates: Floats, training: Training, groups: Positions | None) -> HeldOut:
     """The rows that count and that every member predicted, so that all are weighed alike."""
-    weights = training.weights_or_ones
-    predicted = np.isfinite(estimates).all(axis=(0, *range(2, estimates.ndim)))
-    everything = HeldOut(
-        estimates, Outcomes(training.response, weights, groups), np.arange(len(training))
-    )
-    return everything.take(np.flatnonzero(predicted & (weights > 0)))
+    outcomes = Outcomes(training.kind, training.response, training.weights_or_ones, groups)
+    rows = np.flatnonzero(outcomes.kind.estimated(estimates).all(axis=0) & (outcomes.weights > 0))
+    return HeldOut(estimates[:, rows], outcomes.take(rows), rows)
+
+
+def paired_test(
+    outcomes: Outcomes, one: tuple[float, Floats], other: tuple[float, Floats]
+) -> dict[str, float]:
+    """One result of `Outcomes.score` less another, with its standard error and two-sided test."""
+    from scipy.special import stdtr
+
+    difference = one[0] - other[0]
+    if abs(difference) <= 1e-12 * abs(other[0]):
+        return {"difference": 0.0, "difference_se": 0.0, "p_value": math.nan}
+    error = outcomes.standard_error(one[1] - other[1])
+    statistic = abs(difference) / error if error else math.inf
+    p_value = float(2 * stdtr(outcomes.units().max(), -statistic))
+    return {"difference": difference, "difference_se": error, "p_value": p_value}
 
 
 def known_responses(
@@ -66,39 +82,21 @@ def known_responses(
 ) -> Training:
     """The rows that a model can be scored on, with the response read as the model reads it."""
     frame = design.evaluate(table, response=True, predictors=False)
-    everything = Training(
-        frame, None if weights is None else row_weights(weights, table, functions)
-    )
-    response = everything.response
-    known = ~np.isnan(response) if response.dtype.kind == "f" else response >= 0
-    if everything.weights is not None:
-        known &= ~np.isnan(everything.weights)
-    chosen = (
-        np.ones(len(table), dtype=bool) if subset is None else row_mask(subset, table, functions)
-    )
-    chosen = chosen & (everything.weights_or_ones != 0)
+    given = None if weights is None else row_weights(weights, table, functions)
+    everything = Training(frame, given)
+    kind, counts = everything.kind, everything.weights_or_ones
+    known, chosen = kind.known(everything.response) & ~np.isnan(counts), counts != 0
+    if subset is not None:
+        chosen &= row_mask(subset, table, functions)
     training = everything.take(np.flatnonzero(chosen & known))
-    assert design.response is not None
     if not len(training):
         weighted = "" if weights is None else " and a weight above 0"
-        raise EnsembleFormulaError(
-            f"No rows are left: none has a known {design.response.label}{weighted}."
-        )
-    check_finite(
-        f"The response {design.response.label}", training.response, table, training.frame.rows
-    )
+        raise EnsembleFormulaError(f"No rows are left: none has a known {kind.label}{weighted}.")
+    check_finite(f"The response {kind.label}", training.response, table, training.frame.rows)
     return replace(training, dropped=np.flatnonzero(chosen & ~known))
 
 
-def column_names(member: str, levels: Sequence[str] | None) -> list[str]:
-    """A member's columns: one, which for two classes is the event's, or one for each class."""
-    return [member] if len(levels or ()) <= 2 else [f"{member}_{each}" for each in levels or ()]
-
-
-def as_columns(estimates: Mapping[str, Floats], levels: Sequence[str] | None) -> pd.DataFrame:
-    columns: dict[str, Floats] = {}
-    for member, values in estimates.items():
-        names = column_names(member, levels)
-        by_class = values[:, None] if levels is None else values
-        columns |= dict(zip(names, by_class.T[-len(names) :], strict=True))
-    return pd.DataFrame(columns)
+def as_columns(kind: Response, members: Sequence[str], estimates: Floats) -> pd.DataFrame:
+    """The members' estimates side by side."""
+    each = (kind.columns(*pair) for pair in zip(members, estimates, strict=True))
+    return pd.DataFrame({name: values for columns in each for name, values in columns.items()})

@@ -1,33 +1,38 @@
-"""Naming members, checking that they agree, and refitting them on folds."""
+"""Naming members, checking that they agree, asking them, and refitting them on folds."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from ..arrays import Floats, Mask, Positions
 from ..core.fit import Fit
+from ..core.folds import Folds
+from ..core.new_rows import new_rows
+from ..core.response import Columns, Response
 from ..core.spec import Spec
 from ..core.training import Training
 from ..errors import EnsembleFormulaError, shown
 from ..formula import Design, Frame, impute, typical_values
-from ..models.linear.glm import Glm
 from ..runtime.running import run_fits
 from .extrapolation import Guard
-from .folds import Folds
 
+Fits: TypeAlias = Mapping[str, Fit] | Sequence[Fit] | Fit
 # Positions among an ensemble's training rows, and the estimates for them.
 Estimated = tuple[Positions, Floats]
 
 
-def named(models: Any, argument: str, specs_allowed: bool = False) -> dict[str, Any]:
+def named(
+    models: object, argument: str, specs_allowed: bool = False, names_allowed: bool = False
+) -> dict[str, Any]:
     """A dict, a list or one model, as a dict. A list's models are named by their kind."""
-    if isinstance(models, Fit | Spec | type):
+    if isinstance(models, Fit | Spec | type) or (names_allowed and isinstance(models, str)):
         models = [models]
     if not isinstance(models, Mapping | list | tuple) or not models:
         raise EnsembleFormulaError(
@@ -41,7 +46,7 @@ def named(models: Any, argument: str, specs_allowed: bool = False) -> dict[str, 
                 f"{argument}[{key!r}] is not fitted yet. Call its fit(data), or let ensemble() "
                 "fit and combine specs."
             )
-        if not isinstance(model, Fit | Spec):
+        if not isinstance(model, (Fit, Spec, str) if names_allowed else (Fit, Spec)):
             hint = " Wrap it: Sklearn(estimator, formula)." if hasattr(model, "get_params") else ""
             raise EnsembleFormulaError(
                 f"{argument}[{key!r}] is {shown(model)}, not one of our models.{hint}"
@@ -49,7 +54,8 @@ def named(models: Any, argument: str, specs_allowed: bool = False) -> dict[str, 
     if isinstance(models, Mapping):
         names = [str(key) for key in models]
     else:
-        kinds = [(m.spec if isinstance(m, Fit) else m).name.lower() for m in models]
+        specs = (model.spec if isinstance(model, Fit) else model for model in models)
+        kinds = [spec if isinstance(spec, str) else spec.name.lower() for spec in specs]
         totals = Counter(kinds)
         names = [
             kind if totals[kind] == 1 else f"{kind}_{kinds[: i + 1].count(kind)}"
@@ -60,30 +66,39 @@ def named(models: Any, argument: str, specs_allowed: bool = False) -> dict[str, 
     return {name: model for name, (_, model) in zip(names, pairs, strict=True)}
 
 
-def check_same_response(designs: Mapping[str, Design]) -> None:
-    (first, expected), *others = ((name, each.response) for name, each in designs.items())
-    assert expected is not None
-    if expected.suffixes:
+def check_same_response(kinds: Mapping[str, Response]) -> None:
+    (first, expected), *others = kinds.items()
+    if isinstance(expected, Columns):
         raise EnsembleFormulaError(
             f"{first} has the response {expected.label}, of several columns. Models are combined "
             "and compared on one column: use the share of successes, with weights=."
         )
-    for name, response in others:
-        assert response is not None
-        if response.label != expected.label:
+    for name, kind in others:
+        if kind.label != expected.label:
             raise EnsembleFormulaError(
-                f"{first} predicts {expected.label} and {name} predicts {response.label}: these "
+                f"{first} predicts {expected.label} and {name} predicts {kind.label}: these "
                 "are different responses. Fit all the models to the same one."
             )
-        if response.levels != expected.levels:
-            one, other = (
-                "numbers" if each.levels is None else f"the classes {', '.join(each.levels)}"
-                for each in (expected, response)
-            )
+        if (kind.described, kind.shape) != (expected.described, expected.shape):
             raise EnsembleFormulaError(
-                f"In the response {expected.label}, {first} sees {one} and {name} sees {other}. "
-                "Fit all the models to the same classes in the same order, or all to numbers."
+                f"In the response {kind.label}, {first} sees {expected.described} and {name} sees "
+                f"{kind.described}. Fit all the models to the same classes in the same order, or "
+                "all to numbers."
             )
+
+
+def estimates_once(model: Fit, table: pd.DataFrame, known: dict[int, Floats]) -> Floats:
+    """`model.estimates(table)`. Each distinct model, at any depth, is asked once and `known`."""
+    if id(model) not in known:
+        known[id(model)] = model.shared_estimates(table, known)
+    return known[id(model)]
+
+
+def estimates_of_all(models: Mapping[str, Fit], table: pd.DataFrame) -> Floats:
+    """Shape (models, rows, *shape of an estimate), with one warning for them all."""
+    known: dict[int, Floats] = {}
+    with new_rows(quiet=True):
+        return np.array([estimates_once(model, table, known) for model in models.values()])
 
 
 def joint_design(base: Design, members: Mapping[str, Fit]) -> Design:
@@ -132,7 +147,14 @@ class Candidate:
 
     def fit(self) -> Fit:
         with blaming(self.label, "on all the rows"):
-            return self._fit(self.training)
+            return self.spec.fit_training(self._usable(self.training))
+
+    def cross_fit(self, folds: Folds, threads: int | None) -> tuple[Fit, Floats]:
+        """For a spec that `cross_fits`: the fit, and the held-out estimates for its `places`."""
+        with blaming(self.label, "on all the rows"):
+            return self.spec.cross_fit(
+                self._usable(self.training), folds.take(self.places), threads
+            )
 
     def fit_fold(self, rest: Mask, test: Mask) -> tuple[Fit, Positions, Frame]:
         """A fit to the `rest` of the ensemble's rows, and the rows of `test` that it has."""
@@ -144,50 +166,29 @@ class Candidate:
         if self.imputes and frame.missing().any():
             # The rows to fit may have no gap of this kind, and then the fit has no filling.
             frame = impute(frame, typical_values(training.frame, training.weights))
-        return self._fit(training), self.places[wanted], frame
+        return self.spec.fit_training(self._usable(training)), self.places[wanted], frame
 
     def predict_fold(self, rest: Mask, test: Mask, fold: object) -> Estimated:
         if not test[self.places].any():
-            return self.places[:0], empty_estimates(1, self.training)[0, :0]
+            return self.places[:0], self.training.kind.blank(0)
         with blaming(self.label, f"in fold {fold}"):
             fit, rows, frame = self.fit_fold(rest, test)
             return rows, fit.estimate(frame)
 
-    def _fit(self, training: Training) -> Fit:
-        return (
-            fit_imputed(self.spec, training) if self.imputes else self.spec.fit_training(training)
-        )
-
-
-def fit_imputed(spec: Spec, training: Training) -> Fit:
-    """The spec's own kind of fit, which imputes in new rows the gaps that it met in these."""
-    if training.frame.missing().any():
-        training = training.imputed()
-    if any(np.isinf(each).any() for each in training.frame.values):
-        training = replace(training, frame=Guard.of(training).hold(training.frame))
-    return spec.fit_training(training)
-
-
-def for_classes(spec: Spec) -> Spec:
-    """A `Glm` that names no family is logistic for classes, also inside another model."""
-    if isinstance(spec, Glm) and spec.family == "gaussian" and spec.link is None:
-        return spec.replace(family="binomial")
-    inner = getattr(spec, "learner", None)
-    return spec if inner is None else spec.replace(learner=for_classes(inner))
-
-
-def empty_estimates(members: int, training: Training) -> Floats:
-    response = training.frame.design.response
-    assert response is not None
-    classes = () if response.levels is None else (len(response.levels),)
-    return np.full((members, len(training), *classes), np.nan)
+    def _usable(self, training: Training) -> Training:
+        """Imputed if need be. The fit then imputes in new rows the gaps that it met in these."""
+        if self.imputes and training.frame.missing().any():
+            training = training.imputed()
+        if self.imputes and any(np.isinf(each).any() for each in training.frame.values):
+            training = replace(training, frame=Guard.of(training).hold(training.frame))
+        return training
 
 
 def out_of_fold(
     candidate: Candidate, folds: Folds, threads: int | None = None, label: str | None = None
 ) -> Floats:
     """Estimates for a candidate that has all of the folds' rows."""
-    estimates = empty_estimates(1, candidate.training)[0]
+    estimates = candidate.training.kind.blank(len(candidate.training))
 
     def predict(fold: int) -> Estimated:
         return candidate.predict_fold(*folds.parts(fold), fold)

@@ -14,7 +14,7 @@ A model saved without its rows has only their checksum and each column's range t
 an overlap of less than HARMLESS_SHARE of the table is ignored: it cannot flatter an error much.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -61,7 +61,20 @@ class _Rows(NamedTuple):
         return cls(hashes, hashes + _hashes(table, responses))
 
 
-def was_fitted_to(fit: Fit, table: pd.DataFrame) -> bool:
+def models_that_saw(models: Mapping[str, Fit], table: pd.DataFrame) -> list[str]:
+    """Those that learned from rows of `table`, or that were given such a member at any depth."""
+    known: dict[int, bool] = {}
+
+    def saw(model: Fit) -> bool:
+        if id(model) not in known:
+            itself = model.learned_from_rows and _was_fitted_to(model, table)
+            known[id(model)] = itself or any(map(saw, model.given_members.values()))
+        return known[id(model)]
+
+    return [name for name, model in models.items() if saw(model)]
+
+
+def _was_fitted_to(fit: Fit, table: pd.DataFrame) -> bool:
     """Whether `fit` learned from a part of `table` that is large enough to matter."""
     if fit.training is None:
         return _holds_extremes(fit, table) or _has_checksum(fit, table)

@@ -1,14 +1,13 @@
 """Random parts of a table."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from ..checks import check_share, known_arguments
-from ..core.training import RowValues, row_codes, row_values
+from ..core.training import RowValues, Table, row_codes, row_values
 from ..errors import EnsembleFormulaError
 from ..formula import as_table
 from ..runtime import rng
@@ -19,7 +18,7 @@ _ROUNDING = 1e-12
 
 @known_arguments
 def split(
-    data: Any,
+    data: Table,
     shares: Sequence[float],
     seed: int | None = None,
     groups: RowValues = None,
@@ -28,9 +27,28 @@ def split(
     """Divide a table at random into parts with the given shares, each in the table's row order.
 
     Row i gets the i-th number of R's `sample(n)`, and the lowest numbers make the first part.
-    With `groups`, whole groups are dealt instead of rows. With `strata`, every part gets its share
-    of each stratum; a numeric column with many values is cut at its quartiles.
 
+    Parameters
+    ----------
+    data : DataFrame or dict of columns
+        The table to divide.
+    shares : sequence of float
+        Each part's share of the rows. They sum to 1.
+    seed : int, optional
+        As in R's `set.seed`. By default, the stream that `set_seed` starts is used.
+    groups : str or array of shape (rows,), optional
+        Whole groups are dealt instead of rows.
+    strata : str or array of shape (rows,), optional
+        Every part gets its share of each stratum. A numeric column with more than 10 values is
+        cut at its quartiles.
+
+    Returns
+    -------
+    list of DataFrame
+        One for each share, on the table's index.
+
+    Examples
+    --------
     >>> train, test = ef.split({"x": range(10)}, [0.8, 0.2], seed=123)
     >>> test["x"].tolist()
     [1, 5]

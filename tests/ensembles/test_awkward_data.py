@@ -71,7 +71,7 @@ def test_time_with_a_true_order_runs_forward(times):
 
 def test_long_ids_stay_apart_as_groups_and_folds():
     table = TABLE.assign(id=2**62 + np.arange(200) % 12)
-    assert ef.ensemble("y ~ .", table, [ef.Lm()], groups="id").assessment.units == 12
+    assert ef.ensemble("y ~ .", table, [ef.Lm()], groups="id")._assessed.counts["units"] == 12
     assert ef.ensemble("y ~ .", table, [ef.Lm()], folds="id").folds.count == 12
     assert [part.id.nunique() for part in ef.split(table, [0.5, 0.5], 1, groups="id")] == [6, 6]
 

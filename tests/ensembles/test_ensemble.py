@@ -74,7 +74,7 @@ def test_no_future_is_in_training(as_given):
     assert all(old.day.max() < new.day.min() for old, new in seen)
     assert len(fit.held_out) == 160
     assert "4 folds forward in time" in str(fit.summary())
-    assert fit.update(method="y ~ .").assessment.rows == 120
+    assert fit.update(method="y ~ .")._assessed.counts["rows"] == 120
 
 
 def test_the_combiner_is_scored_without_the_future_too():
@@ -82,7 +82,7 @@ def test_the_combiner_is_scored_without_the_future_too():
     members = {"a": ef.Lm("y ~ x"), "b": ef.Lm("y ~ I(z^2)")}
     changed = table.assign(y=table.y.where(table.t < 160, 0))
     one, other = (ef.ensemble("y ~ x", t, members, time="t", folds=4) for t in (table, changed))
-    assert_array_equal(one._cross_validated, other._cross_validated)
+    assert_array_equal(one._cross_validated[1], other._cross_validated[1])
 
 
 def test_time_and_groups_together():
@@ -151,7 +151,7 @@ def test_no_skill_appears_on_noise(member, method, folds):
 def test_guarding_against_that_leak_keeps_real_skill():
     table = noise(160).eval("y = y + 3 * x")
     fit = ef.ensemble("y ~ .", table, {"a": ef.Lm("y ~ x")}, "y ~ a + g")
-    assert fit.guards_against_leak
+    assert fit.combiner.could_leak(fit._evidence)
     assert fit.glance()["rsq_trad"].item() > 0.8
 
 

@@ -6,16 +6,17 @@ weights are noisy, so they are shrunk and the correction vanishes; on many it is
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
 from ...arrays import Floats
+from ...core.metrics import SMALLEST_PROBABILITY
+from ...core.response import Classes, Numbers, Response
 from ...engines.ridge import softmax
 from ...evaluation.held_out import HeldOut
-from ...evaluation.metrics import SMALLEST_PROBABILITY
 from .combiners import Combiner, Weighted
 from .weighting import nearest_to_origin, simplex
 
@@ -43,13 +44,15 @@ class Corrected(Weighted):
     spread: float
     slopes: Floats
 
-    def combine(self, estimates: Floats, table: pd.DataFrame | None = None) -> Floats:
-        return super().combine(estimates) + (self.slopes[:, None] * self.terms(estimates)).sum(0)
+    def combine(
+        self, estimates: Floats, kind: Response, table: pd.DataFrame | None = None
+    ) -> Floats:
+        return self.mean(estimates) + (self.slopes[:, None] * self.terms(estimates)).sum(0)
 
     def terms(self, estimates: Floats) -> Floats:
         """Shape (terms, rows): the linear terms, then as many products less one."""
         scaled = (np.clip(estimates, *self.limits[:, :, None]) - self.centre) / self.spread
-        mean = super().combine(scaled)
+        mean = self.mean(scaled)
         linear = np.vstack([mean, scaled - mean])
         return np.vstack([np.ones_like(mean), linear, linear * mean])
 
@@ -61,9 +64,13 @@ class Sharpened(Weighted):
     note: ClassVar[str] = "The weighted mean of the probabilities is then recalibrated."
 
     power: float
+    # Keeps the logarithms finite.
+    floor: float = 1e-15
 
-    def combine(self, estimates: Floats, table: pd.DataFrame | None = None) -> Floats:
-        return softmax(self.power * _logs(super().combine(estimates)))
+    def combine(
+        self, estimates: Floats, kind: Response, table: pd.DataFrame | None = None
+    ) -> Floats:
+        return softmax(self.power * np.log(np.maximum(self.mean(estimates), self.floor)))
 
 
 def fit_auto(held_out: HeldOut) -> Combiner:
@@ -75,16 +82,13 @@ def fit_auto(held_out: HeldOut) -> Combiner:
     products = errors @ errors.T
     shares = nearest_to_origin(products + shrinkage * np.diag(products.diagonal()))
     counts = weights * rows / weights.sum()
-    if not held_out.outcomes.are_classes:
-        return _corrected(held_out, shares, counts)
-    if shrinkage < _NEGLIGIBLE_SHRINKAGE:
-        shares = simplex(held_out)
-    else:
-        shares = (simplex(held_out) + shrinkage * shares) / (1 + shrinkage)
-    return _sharpened(held_out, shares, counts)
+    finish = held_out.outcomes.kind.pick(
+        {Numbers: _corrected, Classes: _sharpened}, "method='auto'"
+    )
+    return finish(held_out, shares, counts, shrinkage)
 
 
-def _corrected(held_out: HeldOut, weights: Floats, counts: Floats) -> Corrected:
+def _corrected(held_out: HeldOut, weights: Floats, counts: Floats, shrinkage: float) -> Weighted:
     outcomes, estimates = held_out.outcomes, held_out.estimates[weights > 0]
     centre = outcomes.mean(outcomes.response)
     # The response's spread, not the members': a member that barely varies must stay harmless.
@@ -92,27 +96,24 @@ def _corrected(held_out: HeldOut, weights: Floats, counts: Floats) -> Corrected:
     limits = np.array([estimates.min(axis=1), estimates.max(axis=1)])
     linear = len(estimates) + 1
     blank = Corrected(weights, limits, float(centre), float(spread), np.zeros(2 * linear + 1))
-    terms, residuals = (
-        blank.terms(estimates),
-        outcomes.response - Weighted(weights).combine(estimates),
-    )
+    terms, residuals = blank.terms(estimates), outcomes.response - blank.mean(estimates)
     penalties = np.repeat([_LINEAR_PENALTY, _PRODUCT_PENALTY], [linear + 1, linear])
     weighted = terms * counts
     slopes = np.linalg.solve(weighted @ terms.T + np.diag(penalties), weighted @ residuals)
-    return Corrected(weights, limits, blank.centre, blank.spread, slopes)
+    return replace(blank, slopes=slopes)
 
 
-def _sharpened(held_out: HeldOut, weights: Floats, counts: Floats) -> Sharpened:
-    logs = _logs(Weighted(weights).combine(held_out.estimates[weights > 0]))
+def _sharpened(held_out: HeldOut, shrunken: Floats, counts: Floats, shrinkage: float) -> Weighted:
+    weights = simplex(held_out)
+    if shrinkage >= _NEGLIGIBLE_SHRINKAGE:
+        weights = (weights + shrinkage * shrunken) / (1 + shrinkage)
+    mixture = Weighted(weights).mean(held_out.estimates[weights > 0])
+    logs = np.log(np.maximum(mixture, SMALLEST_PROBABILITY))
     given, power = logs[np.arange(len(logs)), held_out.outcomes.response], 1.0
     for _ in range(_NEWTON_STEPS):
-        chances = softmax(power * logs)
-        mean = (chances * logs).sum(axis=1)
+        sharpened = softmax(power * logs)
+        mean = (sharpened * logs).sum(axis=1)
         slope = counts @ (mean - given) + _SHARPNESS_PRECISION * (power - 1)
-        curve = counts @ ((chances * logs**2).sum(axis=1) - mean**2) + _SHARPNESS_PRECISION
+        curve = counts @ ((sharpened * logs**2).sum(axis=1) - mean**2) + _SHARPNESS_PRECISION
         power = float(np.clip(power - slope / curve, power / 2, power * 2))
-    return Sharpened(weights, power)
-
-
-def _logs(probabilities: Floats) -> Floats:
-    return np.log(np.maximum(probabilities, SMALLEST_PROBABILITY))
+    return Sharpened(weights, power, SMALLEST_PROBABILITY)

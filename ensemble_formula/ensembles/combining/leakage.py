@@ -1,8 +1,15 @@
-"""An honest score for a stacker that could read the response off its members' predictions.
+"""Inputs that give an honest score to a stacker that could read the response off them.
 
-A held-out group mean is the group's total less the held-out rows. A stacker that can tell the
-groups apart learns the totals, and so seems to predict rows that it never saw. The cure is to
-train it, for each block of rows, on predictions from members that never saw that block.
+Take a member that predicts each group's mean. Its held-out prediction for a row is the group's
+total less the held-out rows, over their count. A stacker that can tell the groups apart learns the
+totals from the other folds, and so works out the held-out responses: it seems to predict rows that
+it never saw.
+
+The cure is nested cross-validation. To score one block of rows, the stacker learns from predictions
+by members that never saw that block. Each of those predictions must also be held out for its own
+row, so every member is refitted without each pair of blocks.
+
+Every position here is among the ensemble's training rows.
 """
 
 from __future__ import annotations
@@ -14,66 +21,32 @@ import numpy as np
 
 from ...arrays import Floats, Positions
 from ...core.fit import Fit
+from ...core.folds import Folds
 from ...core.training import Training
-from ...evaluation.folds import Folds
-from ...evaluation.held_out import HeldOut
-from ...evaluation.members import Candidate, Estimated, blaming, empty_estimates
+from ...evaluation.members import Candidate, Estimated
 from ...runtime.running import run_fits
-from .stacker import Stacker
 
-# Folds are merged into this many blocks, since each member is refitted for every pair of them.
+# Five blocks make ten pairs, which cost what the usual ten folds did.
 _BLOCKS = 5
 
 
-def could_leak(stacker: Stacker, members: Mapping[str, Fit]) -> bool:
-    """Whether the stacker sees the data's columns, or a member that predicts by cell."""
-    return bool(stacker.data_columns) or any(
-        all(variable.levels is not None for variable in members[name].design.variables)
-        for name in stacker.names
-    )
+def predicts_by_cell(member: Fit) -> bool:
+    """Whether all its predictors are factors, so that its prediction names a row's group."""
+    return all(variable.levels is not None for variable in member.design.variables)
 
 
-def nested_estimates(
-    stacker: Stacker,
-    members: Mapping[str, Fit],
-    training: Training,
-    held_out: HeldOut,
-    folds: Folds,
-    threads: int | None,
-) -> Floats:
-    """The stacker's estimates for the held-out rows, none of which depends on its own response."""
-    blocks = (folds.numbers - 1) % _BLOCKS
-    used = {name: members[name] for name in stacker.names}
-    unaware = _unaware_estimates(used, training, blocks, threads)
-
-    # From here on, rows are the stacker's own: the held-out rows that its formula could use.
-    own = stacker.model.training
-    assert own is not None
-    in_training = held_out.rows[own.frame.rows]
-    table = training.frame.table.iloc[training.frame.rows[in_training]]
-    kept = [*stacker.model.design.response_columns, *stacker.data_columns]
-    estimates = np.full((len(own), *held_out.estimates.shape[2:]), np.nan)
-    for block, inputs in enumerate(unaware[:, :, in_training]):
-        test = blocks[in_training] == block
-        with blaming("The stacker", f"in fold {block + 1}"):
-            frame = stacker.model.design.evaluate(
-                stacker.inputs(inputs, table, kept), response=True
-            )
-            rest = Training(frame, own.weights).take(np.flatnonzero(~test))
-            estimates[test] = stacker.model.spec.fit_training(rest).estimate(own.frame.take(test))
-
-    combined = np.full(held_out.estimates.shape[1:], np.nan)
-    combined[own.frame.rows] = estimates
-    return combined
+def blocks_of(folds: Folds) -> Positions:
+    """Each row's block, from 0. A block is made of whole folds."""
+    return (folds.numbers - 1) % _BLOCKS
 
 
-def _unaware_estimates(
+def estimates_without_each_block(
     members: Mapping[str, Fit], training: Training, blocks: Positions, threads: int | None
 ) -> Floats:
-    """Shape (blocks, members, training rows[, classes]).
+    """Shape (blocks, members, rows, *shape of an estimate).
 
-    Entry b holds estimates for the rows outside block b, from fits that saw neither b nor the
-    row's own block. One fit without a pair of blocks serves both of them.
+    Entry [b, m, i] is member m's estimate for row i, fitted without block b and without i's own
+    block. It is missing for the rows of b itself.
     """
     count = blocks.max() + 1
     candidates = [Candidate.of_fit(name, member, training) for name, member in members.items()]
@@ -85,8 +58,9 @@ def _unaware_estimates(
 
     tasks = [(i, *pair) for pair in combinations(range(count), 2) for i in range(len(members))]
     results = run_fits(refit, tasks, threads=threads, label="Scoring the stacker")
-    estimates = np.array([empty_estimates(len(members), training)] * count)
+    estimates = training.kind.blank(count, len(members), len(training))
     for (member, one, other), (rows, values) in zip(tasks, results, strict=True):
-        other_block = np.where(blocks[rows] == one, other, one)
-        estimates[other_block, member, rows] = values
+        # One fit serves both blocks: the rows of each are inputs for scoring the other.
+        scored_block = np.where(blocks[rows] == one, other, one)
+        estimates[scored_block, member, rows] = values
     return estimates

@@ -3,27 +3,29 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ...arrays import Floats
+from ...core.coefficients import CoefficientTable
 from ...core.fit import Fit
-from ...core.spec import Spec
+from ...core.response import Classes, Numbers, Response
+from ...core.spec import Host, Spec
 from ...core.training import Training
 from ...errors import EnsembleFormulaError, did_you_mean
-from ...evaluation.folds import Folds
-from ...evaluation.held_out import HeldOut, as_columns, column_names
-from ...evaluation.members import Candidate, for_classes, out_of_fold
-from ...formula import Design, Formula, quote
-from ...render.summary import Summary
+from ...evaluation.held_out import HeldOut, as_columns
+from ...evaluation.members import Candidate, blaming, out_of_fold
+from ...formula import Column, Design, Formula, quote
+from ...render.summary import Table
 from ...runtime import rng
 from ...runtime.parallel import run_tasks
-from .combiners import Combiner
-from .methods import Combining
+from . import leakage
+from .combiners import Combiner, Evidence
 
 _GROUP_COLUMN = "(group)"
 _TOKEN = re.compile(r"""`(?:\\.|[^`])*`|"(?:\\.|[^"])*"|'(?:\\.|[^'])*'|[\w.]+""")
@@ -39,72 +41,131 @@ class Stacker(Combiner):
     covariance: Floats | None = None
 
     @property
-    def data_columns(self) -> list[str]:
-        """The data's own columns among the variables."""
-        levels = self.model.response.levels
-        taken = {column for name in self.names for column in column_names(name, levels)}
-        return [name for name in self.model.design.columns if name not in taken]
+    def columns(self) -> dict[str, Column]:
+        taken = {column for name in self.names for column in _columns(self.model.kind, name)}
+        return {name: each for name, each in self.model.design.columns.items() if name not in taken}
 
-    def combine(self, estimates: Floats, table: pd.DataFrame | None = None) -> Floats:
+    def combine(
+        self, estimates: Floats, kind: Response, table: pd.DataFrame | None = None
+    ) -> Floats:
         assert table is not None
         # Where a member cannot say, the gap is the member's to report.
         known = ~np.isnan(estimates).any(axis=(0, *range(2, estimates.ndim)))
-        inputs = self.inputs(estimates, table, self.data_columns)
-        if known.all():
-            return self.model.estimates(inputs)
-        combined = np.full(estimates.shape[1:], np.nan)
-        combined[known] = self.model.estimates(inputs[known])
+        inputs = _inputs(kind, self.names, estimates, table, list(self.columns))
+        combined = kind.blank(len(table))
+        combined[known] = self.model.estimates(inputs if known.all() else inputs[known])
         return combined
 
-    def inputs(self, estimates: Floats, table: pd.DataFrame, kept: list[str]) -> pd.DataFrame:
-        return _inputs(self.names, estimates, self.model.response.levels, table, kept)
+    @property
+    def has_coef(self) -> bool:
+        return hasattr(self.model, "coef")
 
-    def cross_validated(self, held_out: HeldOut, folds: Folds, threads: int | None) -> Floats:
-        """For the held-out rows, which `folds` divides."""
-        training = self.model.training
-        assert training is not None
-        candidate = Candidate("The stacker", self.model.spec, training, np.arange(len(training)))
-        places = training.frame.rows
-        own = folds.take(places)
-        # Forward in time, the first fold has no held-out rows before it to learn from.
-        first = [fold for fold, (rest, _) in enumerate(own, 1) if not rest.any()]
-        own = replace(own, numbers=np.where(np.isin(own.numbers, first), 0, own.numbers))
-        estimates = np.full(held_out.estimates.shape[1:], np.nan)
-        estimates[places] = out_of_fold(candidate, own, threads)
+    def coef(self, names: list[str]) -> pd.Series:
+        model: Any = self.model
+        return model.coef()
+
+    def tidy(self, member_table: Callable[[], pd.DataFrame]) -> pd.DataFrame:
+        return self.model.tidy(**self._clustering)
+
+    def member_columns(self) -> dict[str, Floats]:
+        return {}
+
+    def blocks(self, digits: int, scipen: int, refitted: bool) -> list[str | Table]:
+        blocks = ["\nStacker:", *self.model.summary(digits, scipen, **self._clustering).blocks]
+        if self._clustering:
+            blocks.append("The standard errors are clustered by group.")
+        if refitted:
+            blocks.append(
+                "Held-out predictions can flatter the stacker's fit: trust the error below."
+            )
+        return blocks
+
+    @property
+    def _clustering(self) -> dict[str, Any]:
+        return {} if self.covariance is None else {"vcov": self.covariance}
+
+    def stacker(self) -> Fit:
+        return self.model
+
+    def updated_formula(self, change: str) -> str:
+        return self.model.design.formula.update(change).text
+
+    def weight_limits(self, evidence: Evidence) -> None:
+        return None
+
+    def cross_validated(self, evidence: Evidence) -> Floats:
+        # The stacker's own rows are the held-out rows that its formula could use.
+        own, estimates = self.model.rows(), self.model.kind.blank(len(evidence.held_out))
+        score = self._nested if self.could_leak(evidence) else self._out_of_fold
+        estimates[own.frame.rows] = score(own, evidence)
         return estimates
 
-    def summary(self, digits: int, scipen: int) -> Summary:
-        if self.covariance is None:
-            return self.model.summary(digits, scipen)
-        model: Any = self.model
-        clustered = model.summary(digits, scipen, vcov=self.covariance)
-        return Summary(*clustered.blocks, "The standard errors are clustered by group.")
+    def could_leak(self, evidence: Evidence) -> bool:
+        """Whether it can tell groups of rows apart, on folds that let it; see `leakage`."""
+        folds, members = evidence.member_folds, evidence.members
+        by_cell = any(leakage.predicts_by_cell(members[name]) for name in self.names)
+        return (by_cell or bool(self.columns)) and folds is not None and folds.are_symmetric
+
+    def _out_of_fold(self, own: Training, evidence: Evidence) -> Floats:
+        folds = evidence.folds().take(own.frame.rows)
+        # Forward in time, the first fold has no held-out rows before it to learn from.
+        first = [fold for fold, (rest, _) in enumerate(folds, 1) if not rest.any()]
+        folds = replace(folds, numbers=np.where(np.isin(folds.numbers, first), 0, folds.numbers))
+        candidate = Candidate("The stacker", self.model.spec, own, np.arange(len(own)))
+        return out_of_fold(candidate, folds, evidence.threads)
+
+    def _nested(self, own: Training, evidence: Evidence) -> Floats:
+        """Each block, by a stacker that learned from members that never saw that block."""
+        assert evidence.member_folds is not None
+        training, blocks = evidence.training, leakage.blocks_of(evidence.member_folds)
+        members = {name: evidence.members[name] for name in self.names}
+        inputs = leakage.estimates_without_each_block(members, training, blocks, evidence.threads)
+        # Cut all three down from the ensemble's rows to the stacker's own.
+        kept = evidence.held_out.rows[own.frame.rows]
+        inputs, blocks, frame = inputs[:, :, kept], blocks[kept], training.frame.take(kept)
+
+        table, design, kind = frame.table.iloc[frame.rows], self.model.design, self.model.kind
+        columns, estimates = [*design.response_columns, *self.columns], kind.blank(len(own))
+        for block, unaware in enumerate(inputs):
+            test = blocks == block
+            with blaming("The stacker", f"in fold {block + 1}"):
+                rows = design.evaluate(
+                    _inputs(kind, self.names, unaware, table, columns), response=True
+                )
+                fit = self.model.spec.fit_training(
+                    Training(rows, own.weights).take(np.flatnonzero(~test))
+                )
+                estimates[test] = fit.estimate(own.frame.take(test))
+        return estimates
 
 
 def fit_stacker(
-    spec: Combining, names: Sequence[str], held_out: HeldOut, training: Training, stream: rng.Stream
+    learner: Spec | None,
+    host: Host,
+    names: Sequence[str],
+    held_out: HeldOut,
+    training: Training,
+    stream: rng.Stream,
 ) -> Stacker:
-    frame, design = training.frame, training.frame.design
-    assert design.response is not None
-    levels = design.response.levels
-    formula = _checked_formula(str(spec.method), names, design, frame.table)
-    columns = {name: column_names(name, levels) for name in names}
+    """`host` gives the stacker's formula, and the functions that it may call."""
+    frame, design, kind = training.frame, training.frame.design, host.kind
+    columns = {name: _columns(kind, name) for name in names}
+    formula = _checked_formula(str(host.formula), columns, training)
     # The probabilities sum to 1, so the first class's adds nothing.
     inputs = {name: each[1:] or each for name, each in columns.items()}
-    if len(levels or ()) > 2:
+    if len(kind.classes) > 2:
         formula = _spelt_by_class(formula, inputs)
-    learner = spec.learner or _default_learner(levels)
-    learner = learner if levels is None else for_classes(learner)
-    learner = learner.replace(formula=formula.text, functions=learner.functions or spec.functions)
+    learner = (learner or _default_learner(kind)).as_member(Host(kind))
+    learner = learner.replace(formula=formula.text, functions=learner.functions or host.functions)
     learner = learner.seeded(stream)
     rows = frame.table.iloc[frame.rows[held_out.rows]]
     named = [*formula.names, *learner.columns_left_out(frame.table)]
-    table = _inputs(names, held_out.estimates, levels, rows, named)
+    table = _inputs(kind, names, held_out.estimates, rows, named)
     groups = held_out.outcomes.groups
     if groups is not None:
         table[_GROUP_COLUMN] = groups
     options: dict[str, Any] = {"dot": [column for each in inputs.values() for column in each]}
-    if levels is not None:
+    if isinstance(kind, Classes):
         options["class_response"] = True
     prepared = _with_response_of(design, held_out, learner.prepare(table, **options))
     if training.weights is not None:
@@ -113,15 +174,16 @@ def fit_stacker(
             weights * (1 if prepared.weights is None else prepared.weights)
         )
     # As a task, like the members, so that no digit depends on the number of threads.
-    model: Any = next(run_tasks(learner.fit_training, [prepared]))
+    model = next(run_tasks(learner.fit_training, [prepared]))
     used = np.array([not model.design.columns.keys().isdisjoint(columns[name]) for name in names])
-    clustered = groups is not None and hasattr(model, "vcov")
-    return Stacker(
-        used.astype(np.float64),
-        model,
-        tuple(name for name, wanted in zip(names, used, strict=True) if wanted),
-        model.vcov(f"~ {quote(_GROUP_COLUMN)}").to_numpy() if clustered else None,
-    )
+    covariance = None
+    if groups is not None and isinstance(model, CoefficientTable):
+        covariance = model.vcov(f"~ {quote(_GROUP_COLUMN)}").to_numpy()
+    return Stacker(used.astype(np.float64), model, tuple(compress(names, used)), covariance)
+
+
+def _columns(kind: Response, member: str) -> list[str]:
+    return list(kind.columns(member, kind.blank(0)))
 
 
 def _with_response_of(design: Design, held_out: HeldOut, prepared: Training) -> Training:
@@ -139,22 +201,17 @@ def _with_response_of(design: Design, held_out: HeldOut, prepared: Training) -> 
 
 
 def _inputs(
-    names: Sequence[str],
-    estimates: Floats,
-    levels: Sequence[str] | None,
-    table: pd.DataFrame,
-    kept: Sequence[str],
+    kind: Response, names: Sequence[str], estimates: Floats, table: pd.DataFrame, kept: list[str]
 ) -> pd.DataFrame:
-    members = as_columns(dict(zip(names, estimates, strict=True)), levels)
+    members = as_columns(kind, names, estimates)
     own = [name for name in dict.fromkeys(kept) if name in table and name not in members]
     return pd.concat([table[own].reset_index(drop=True), members], axis=1).set_axis(table.index)
 
 
-def _checked_formula(
-    text: str, names: Sequence[str], design: Design, table: pd.DataFrame
-) -> Formula:
-    assert design.response is not None
-    formula, response = Formula.parse(text), design.response
+def _checked_formula(text: str, columns: dict[str, list[str]], training: Training) -> Formula:
+    """`columns` has each member's."""
+    design, table, names = training.frame.design, training.frame.table, list(columns)
+    formula, response = Formula.parse(text), training.kind.variable
     if formula.response_label in (None, "."):
         formula = Formula.parse(f"{response.source or response.label} ~ .").update(formula)
     if formula.response_label != response.label:
@@ -164,7 +221,7 @@ def _checked_formula(
         )
     if clash := design.response_columns.keys() & set(names):
         raise EnsembleFormulaError(f"The member {clash.pop()} has the response's name. Rename it.")
-    known = [*names, *(each for name in names for each in column_names(name, response.levels))]
+    known = [*names, *(each for name in names for each in columns[name])]
     for name in formula.names:
         if name not in known and name not in table and name not in ("T", "F", "pi"):
             raise EnsembleFormulaError(
@@ -180,15 +237,11 @@ def _spelt_by_class(formula: Formula, inputs: dict[str, list[str]]) -> Formula:
     return Formula.parse(_TOKEN.sub(lambda token: sums.get(token[0], token[0]), formula.text))
 
 
-def _default_learner(levels: Sequence[str] | None) -> Spec:
-    if levels is None:
-        from ...models.linear.lm import Lm
-
-        return Lm()
-    if len(levels) == 2:
-        from ...models.linear.glm import Glm
-
-        return Glm(family="binomial")
+def _default_learner(kind: Response) -> Spec:
+    # Imported here, so that loading an ensemble imports only the models that it holds.
+    from ...models.linear.glm import Glm
+    from ...models.linear.lm import Lm
     from ...models.smooth.smooth_members import Ridged
 
-    return Ridged()
+    logistic = Glm(family="binomial") if len(kind.classes) == 2 else Ridged()
+    return kind.pick({Numbers: Lm(), Classes: logistic}, "A stacker without a learner")

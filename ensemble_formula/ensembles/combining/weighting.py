@@ -5,12 +5,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...arrays import Floats
+from ...core import metrics
+from ...core.metrics import SMALLEST_PROBABILITY, Metric
+from ...core.response import Classes, Numbers, Response
 from ...errors import EnsembleFormulaError
-from ...evaluation import metrics
 from ...evaluation.held_out import HeldOut
-from ...evaluation.metrics import SMALLEST_PROBABILITY, Metric, Outcomes
 
 GREEDY_STEPS = 50
 _NEWTON_STEPS = 100
@@ -23,7 +25,8 @@ def equal(held_out: HeldOut) -> Floats:
 
 
 def inverse_error(metric: Metric, held_out: HeldOut) -> Floats:
-    errors = np.array([metric(held_out.outcomes, each) for each in held_out.estimates])
+    actual, weights = held_out.outcomes.response, held_out.outcomes.weights
+    errors = np.array([metric(actual, each, weights) for each in held_out.estimates])
     if not (errors >= 0).all() or np.isinf(errors).all():
         raise EnsembleFormulaError(
             f"The metric must give errors of 0 or more, lower for better models, not {errors}."
@@ -32,15 +35,16 @@ def inverse_error(metric: Metric, held_out: HeldOut) -> Floats:
     return inverses / inverses.sum()
 
 
-def supplied_metric(function: Callable[..., Any]) -> Metric:
+def supplied_metric(function: Callable[..., Any], kind: Response) -> Metric:
     """A user's `function(actual, predicted)`, called as scikit-learn calls its metrics."""
 
-    def metric(outcomes: Outcomes, estimates: Floats) -> float:
-        options = {"sample_weight": outcomes.weights} if np.ptp(outcomes.weights) else {}
-        if outcomes.are_classes and estimates.shape[1] == 2:
-            estimates = estimates[:, 1]
+    def metric(actual: NDArray[Any], estimates: Floats, weights: Floats) -> float:
+        options = {"sample_weight": weights} if np.ptp(weights) else {}
+        columns = _as_matrix(kind, estimates)
         try:
-            return float(function(outcomes.response, estimates, **options))
+            return float(
+                function(actual, columns if columns.shape[1] > 1 else columns[:, 0], **options)
+            )
         except TypeError as error:
             raise EnsembleFormulaError(
                 "The metric must take (actual, predicted), and sample_weight= if rows have "
@@ -50,10 +54,18 @@ def supplied_metric(function: Callable[..., Any]) -> Metric:
     return metric
 
 
+def _as_matrix(kind: Response, estimates: Floats) -> Floats:
+    """One column for numbers, the event's for two classes, and otherwise one for each class."""
+    return np.column_stack(list(kind.columns("", estimates).values()))
+
+
 def simplex(held_out: HeldOut) -> Floats:
     """The non-negative weights with the least squared error or log loss."""
-    if held_out.outcomes.are_classes:
-        return _likeliest_mixture(held_out.chances(), held_out.outcomes)
+    solvers = {Numbers: _least_squares_mixture, Classes: _likeliest_mixture}
+    return held_out.outcomes.kind.pick(solvers, "method='simplex'")(held_out)
+
+
+def _least_squares_mixture(held_out: HeldOut) -> Floats:
     errors = held_out.errors()
     return nearest_to_origin(errors @ errors.T)
 
@@ -62,33 +74,20 @@ def nnls(held_out: HeldOut) -> Floats:
     """SuperLearner's: non-negative least squares without an intercept, then scaled."""
     from scipy import optimize
 
-    outcomes, estimates = held_out.outcomes, held_out.estimates
-    targets, roots = outcomes.targets(estimates), np.sqrt(outcomes.weights)
-    if outcomes.are_classes:
-        kept = slice(int(estimates.shape[2] == 2), None)
-        estimates, targets, roots = estimates[..., kept], targets[:, kept], roots[:, None]
-    columns = (estimates * roots).reshape(len(estimates), -1).T
-    weights = optimize.nnls(columns, (targets * roots).ravel())[0]
+    outcomes, roots = held_out.outcomes, np.sqrt(held_out.outcomes.weights)[:, None]
+    *columns, targets = (
+        (_as_matrix(outcomes.kind, each) * roots).ravel()
+        for each in (*held_out.estimates, outcomes.targets())
+    )
+    weights = optimize.nnls(np.array(columns).T, targets)[0]
     # When no member helps, weights of 0 would predict 0 whatever the response's mean.
     return weights / weights.sum() if weights.any() else simplex(held_out)
 
 
 def greedy(held_out: HeldOut) -> Floats:
     """Caruana's selection: add the member that helps most, with replacement; keep the best step."""
-    if held_out.outcomes.are_classes:
-        chances = np.maximum(held_out.chances(), SMALLEST_PROBABILITY)
-
-        def losses(counts: Floats) -> Floats:
-            mixed = (counts @ chances + chances) / (counts.sum() + 1)
-            return -held_out.outcomes.mean(np.log(mixed).T)
-    else:
-        errors = held_out.errors()
-        products = errors @ errors.T
-
-        def losses(counts: Floats) -> Floats:
-            shared = products @ counts
-            return (counts @ shared + 2 * shared + products.diagonal()) / (counts.sum() + 1) ** 2
-
+    by_kind = {Numbers: _squared_errors_after_a_step, Classes: _log_losses_after_a_step}
+    losses = held_out.outcomes.kind.pick(by_kind, "method='greedy'")(held_out)
     counts = np.zeros(len(held_out.estimates))
     best, least = counts, np.inf
     for step in range(1, GREEDY_STEPS + 1):
@@ -97,6 +96,23 @@ def greedy(held_out: HeldOut) -> Floats:
         if candidates.min() < least:
             best, least = counts / step, candidates.min()
     return best
+
+
+def _squared_errors_after_a_step(held_out: HeldOut) -> Callable[[Floats], Floats]:
+    """From how often each member is in the mix, to the loss once each is added once more."""
+    errors = held_out.errors()
+    products = errors @ errors.T
+
+    def losses(counts: Floats) -> Floats:
+        shared = products @ counts
+        return (counts @ shared + 2 * shared + products.diagonal()) / (counts.sum() + 1) ** 2
+
+    return losses
+
+
+def _log_losses_after_a_step(held_out: HeldOut) -> Callable[[Floats], Floats]:
+    given, mean = np.maximum(held_out.probabilities(), SMALLEST_PROBABILITY), held_out.outcomes.mean
+    return lambda counts: -mean(np.log((counts @ given + given) / (counts.sum() + 1)).T)
 
 
 def min_variance(held_out: HeldOut) -> Floats:
@@ -130,16 +146,16 @@ def _standardized(products: Floats) -> tuple[Floats, Floats]:
     return correlations, sizes.min() / sizes
 
 
-def _likeliest_mixture(chances: Floats, outcomes: Outcomes) -> Floats:
+def _likeliest_mixture(held_out: HeldOut) -> Floats:
     """Newton's method, each step of which is a least-squares problem on the simplex."""
-    chances = np.maximum(chances, SMALLEST_PROBABILITY)
-    weights = np.full(len(chances), 1 / len(chances))
+    given = np.maximum(held_out.probabilities(), SMALLEST_PROBABILITY)
+    outcomes, weights = held_out.outcomes, equal(held_out)
     roots = np.sqrt(outcomes.weights)
-    loss = -outcomes.mean(np.log(weights @ chances))
+    loss = -outcomes.mean(np.log(weights @ given))
     for _ in range(_NEWTON_STEPS):
-        slopes = (chances / (weights @ chances) - 2) * roots
+        slopes = (given / (weights @ given) - 2) * roots
         proposed = nearest_to_origin(slopes @ slopes.T)
-        while (lower := -outcomes.mean(np.log(proposed @ chances))) > loss + 1e-12:
+        while (lower := -outcomes.mean(np.log(proposed @ given))) > loss + 1e-12:
             proposed = (proposed + weights) / 2
         weights, gain, loss = proposed, loss - lower, lower
         if gain < 1e-10:
@@ -154,7 +170,7 @@ WEIGHERS: dict[str, Weigher] = {
     "mse": partial(inverse_error, metrics.mse),
     "mae": partial(inverse_error, metrics.mae),
     "log_loss": partial(inverse_error, metrics.log_loss),
-    "brier": partial(inverse_error, metrics.mse),
+    "brier": partial(inverse_error, metrics.brier),
     "simplex": simplex,
     "nnls": nnls,
     "greedy": greedy,

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import ensemble_formula as ef
-from ensemble_formula.evaluation.metrics import Outcomes, auc
+from ensemble_formula.core.metrics import auc
 from tests.tables import load_answers, load_table
 
 ANSWERS = load_answers("combining")
@@ -61,5 +61,5 @@ def test_model_averages_are_mumins(case):
 
 def test_the_area_under_the_curve_is_hand_and_tills():
     codes = load_table("fgl")["type"].cat.codes.to_numpy()
-    area = auc(Outcomes(codes, np.ones(len(codes))), np.array(ANSWERS["auc"]["scores"]))
+    area = auc(codes, np.array(ANSWERS["auc"]["scores"]), np.ones(len(codes)))
     assert area == pytest.approx(ANSWERS["auc"]["value"], rel=1e-12)

@@ -7,10 +7,19 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.special import softmax
 
+from ensemble_formula.core.outcomes import Outcomes
+from ensemble_formula.core.response import Response
 from ensemble_formula.ensembles.combining import weighting
 from ensemble_formula.ensembles.combining.auto import fit_auto
 from ensemble_formula.evaluation.held_out import HeldOut
-from ensemble_formula.evaluation.metrics import Outcomes
+from ensemble_formula.formula import learn
+
+
+def kind_of(classes=0):
+    return Response.of(learn("y ~ 1", {"y": list("abcd"[:classes]) or [1.0]}).design)
+
+
+NUMBERS = kind_of()
 
 
 def evidence(seed, members, classes=0, n=40, scale=1.0):
@@ -27,7 +36,7 @@ def evidence(seed, members, classes=0, n=40, scale=1.0):
         estimates = response + scale * (
             draw.normal(size=n) + noise * draw.normal(size=(members, n))
         )
-    outcomes = Outcomes(response, draw.integers(1, 4, n).astype(float))
+    outcomes = Outcomes(kind_of(classes), response, draw.integers(1, 4, n).astype(float))
     return HeldOut(estimates, outcomes, np.arange(n))
 
 
@@ -61,8 +70,8 @@ def test_greedy_is_caruanas_loop(held_out):
 @given(problems, st.sampled_from(["mse", "simplex", "nnls", "min_variance"]))
 def test_a_whole_weight_is_a_repeated_row(held_out, method):
     repeated = held_out.take(np.repeat(held_out.rows, held_out.outcomes.weights.astype(int)))
-    plain = Outcomes(repeated.outcomes.response, np.ones(len(repeated)))
-    weigh = weighting.WEIGHERS[method]
+    plain = Outcomes(repeated.outcomes.kind, repeated.outcomes.response, np.ones(len(repeated)))
+    weigh = weighting.WEIGHERS["brier" if method == "mse" and plain.kind.classes else method]
     assert_allclose(
         weigh(held_out), weigh(HeldOut(repeated.estimates, plain, repeated.rows)), atol=1e-5
     )
@@ -74,7 +83,7 @@ def test_units_do_not_matter(scale):
     for method in "rmse", "simplex", "nnls", "greedy", "min_variance":
         weigh = weighting.WEIGHERS[method]
         assert_allclose(weigh(scaled), weigh(plain), atol=1e-9)
-    one, other = (fit_auto(each).combine(each.estimates) for each in (plain, scaled))
+    one, other = (fit_auto(each).combine(each.estimates, NUMBERS) for each in (plain, scaled))
     assert_allclose(other / scale, one, rtol=1e-9)
 
 
@@ -101,9 +110,9 @@ def test_auto_learns_interactions_from_many_rows_and_not_from_few():
         signal = draw.normal(size=n + 5000)
         estimates = signal + draw.normal(0, 0.1, (2, len(signal)))
         y = signal + 0.3 * signal**2 + draw.normal(0, 0.3, len(signal))
-        rows = HeldOut(estimates, Outcomes(y, np.ones(len(y))), np.arange(len(y)))
+        rows = HeldOut(estimates, Outcomes(NUMBERS, y, np.ones(len(y))), np.arange(len(y)))
         learned, test = rows.take(np.arange(n)), rows.take(np.arange(n, len(y)))
-        auto = test.outcomes.score(fit_auto(learned).combine(test.estimates))[0]
+        auto = test.outcomes.score(fit_auto(learned).combine(test.estimates, NUMBERS))[0]
         return auto / np.sqrt(loss(test, weighting.simplex(learned)))
 
     assert gain(20_000) < 0.55
@@ -112,5 +121,5 @@ def test_auto_learns_interactions_from_many_rows_and_not_from_few():
 
 def test_auto_does_not_extrapolate_its_correction():
     combiner = fit_auto(evidence(4, 2, n=2000))
-    far, farther = combiner.combine(np.array([[1e3, 1e6], [1e3, 1e6]]))
+    far, farther = combiner.combine(np.array([[1e3, 1e6], [1e3, 1e6]]), NUMBERS)
     assert farther - far == pytest.approx(1e6 - 1e3)

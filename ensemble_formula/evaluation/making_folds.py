@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..arrays import Mask, Positions
+from ..arrays import Positions
 from ..checks import check_count
+from ..core.folds import Folds
+from ..core.response import Response
 from ..core.training import Functions, RowValues, Training, row_values
 from ..errors import EnsembleFormulaError
 from ..formula import Frame
@@ -21,59 +22,37 @@ from ..runtime import rng
 from .copies import find_copies
 
 
-@dataclass(frozen=True, eq=False)
-class Folds:
-    """`numbers` holds the fold in which each row is held out: from 1, or 0 for never."""
+class Splitter(Protocol):
+    """A scikit-learn splitter, such as `KFold`."""
 
-    numbers: Positions
-    description: str
-    # Whether rows were dealt singly and at random, which is what out-of-bag predictions assume.
-    independent: bool = False
-    forward: bool = False
-    # A splitter's training rows, shape (folds, rows), which need not be all the others.
-    training: Mask | None = None
+    def get_n_splits(self) -> int: ...
 
-    @property
-    def count(self) -> int:
-        return int(self.numbers.max())
 
-    @property
-    def are_symmetric(self) -> bool:
-        """Whether there are three folds or more, each predicted from all the others."""
-        return self.count > 2 and all((rest | test).all() for rest, test in self)
-
-    def take(self, rows: Positions) -> Folds:
-        training = None if self.training is None else self.training[:, rows]
-        return replace(self, numbers=self.numbers[rows], training=training)
-
-    def parts(self, fold: int) -> tuple[Mask, Mask]:
-        """The rows to fit to, and the rows to predict."""
-        test = self.numbers == fold
-        if self.training is not None:
-            return self.training[fold - 1], test
-        return (self.numbers < fold if self.forward else ~test), test
-
-    def __iter__(self) -> Iterator[tuple[Mask, Mask]]:
-        return map(self.parts, range(1, self.count + 1))
+class Division(NamedTuple):
+    folds: Folds
+    # What counts as one observation in a standard error: a group, or a row with its copies.
+    units: Positions | None
+    copies: Positions | None
 
 
 def make_folds(
     training: Training,
-    folds: Any,
-    groups: Positions | None,
+    folds: int | RowValues | Splitter,
+    groups: RowValues,
     time: RowValues,
     stream: rng.Stream,
-    functions: Functions = None,
-    copies: Positions | None = None,
-) -> Folds:
-    """`folds` is a count, a column name, a fold for each row, or a scikit-learn splitter.
-
-    No row is predicted from one of its `copies`.
-    """
-    if copies is not None and groups is None and time is None and isinstance(folds, Real):
-        return _chosen_folds(training, folds, copies, time, stream, functions)
-    made = _chosen_folds(training, folds, groups, time, stream, functions)
-    return made if copies is None else _without_copies(made, copies)
+    functions: Functions,
+) -> Division:
+    """The folds that the options of `ensemble` describe. No row is predicted from its copies."""
+    codes = None if groups is None else row_order("groups", groups, training.frame, functions)
+    copies = find_copies(training.frame)
+    units = copies if codes is None else codes
+    dealt = time is None and isinstance(folds, Real)
+    made = _chosen_folds(training, folds, units if dealt else codes, time, stream, functions)
+    # Dealing keeps copies together only when they are what is dealt.
+    if copies is not None and not (dealt and codes is None):
+        made = _without_copies(made, copies)
+    return Division(made, units, copies)
 
 
 def _without_copies(folds: Folds, copies: Positions) -> Folds:
@@ -102,7 +81,7 @@ def _chosen_folds(
         if time is not None:
             times = row_order("time", time, training.frame, functions)
             return _forward(times, count, groups)
-        return random_folds(training.response, count, groups, stream)
+        return random_folds(training.kind, training.response, count, groups, stream)
     if time is not None:
         raise EnsembleFormulaError("time= makes its own folds. Give folds as a number with it.")
     if hasattr(folds, "get_n_splits"):
@@ -121,38 +100,32 @@ def _chosen_folds(
 
 
 def random_folds(
-    response: NDArray[Any], count: int, groups: Positions | None, stream: rng.Stream
+    kind: Response, response: NDArray[Any], count: int, groups: Positions | None, stream: rng.Stream
 ) -> Folds:
     """Rows or whole groups dealt in turn, class by class; never more folds than there are units."""
     units = np.arange(len(response)) if groups is None else np.unique_inverse(groups)[1]
     sizes = np.bincount(units)
-    kind = "rows" if groups is None else "groups"
+    dealt = "rows" if groups is None else "groups"
     if len(sizes) < 2:
-        raise EnsembleFormulaError(f"Cross-validation needs at least two {kind}. Add more.")
+        raise EnsembleFormulaError(f"Cross-validation needs at least two {dealt}. Add more.")
     count = min(count, len(sizes))
-    classes = np.zeros(len(sizes))
-    if stratified := response.dtype.kind != "f":
-        classes = np.bincount(units, response) / sizes
+    strata = kind.strata(response)
+    classes = np.zeros(len(sizes)) if strata is None else np.bincount(units, strata) / sizes
     # Groups of like size are neighbours, so that dealing in turn gives folds of like size.
     order = np.lexsort((stream.uniform(len(sizes)), np.frexp(sizes)[1], classes.round()))
     numbers = np.empty(len(sizes), dtype=np.int64)
     numbers[order] = np.arange(len(sizes)) % count + 1
-    description = f"{count} {'stratified' if stratified else 'random'} folds"
+    description = f"{count} {'random' if strata is None else 'stratified'} folds"
     if groups is not None:
         description += f" of {len(sizes)} groups"
     return Folds(numbers[units], description, independent=groups is None)
-
-
-def group_codes(groups: RowValues, frame: Frame, functions: Functions = None) -> Positions | None:
-    """Each row's group, if groups are given."""
-    return None if groups is None else row_order("groups", groups, frame, functions)
 
 
 def units_of_scoring(
     groups: RowValues, frame: Frame, functions: Functions = None
 ) -> Positions | None:
     """What counts as one observation in a standard error: a group, or a row with its copies."""
-    return find_copies(frame) if groups is None else group_codes(groups, frame, functions)
+    return find_copies(frame) if groups is None else row_order("groups", groups, frame, functions)
 
 
 def row_order(name: str, given: RowValues, frame: Frame, functions: Functions) -> Positions:
