@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
+from .. import __version__
+
 PROGRAM = "ensemble-formula"
 # Each model's name here, and its Spec.
 MODELS = {
@@ -40,14 +42,6 @@ class _ArgumentParser(argparse.ArgumentParser):
         self.exit(2, f"{PROGRAM}: error: {message}\nSee `{self.prog} --help`.\n")
 
 
-class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *given: Any, **more: Any) -> NoReturn:
-        from importlib.metadata import version
-
-        print(PROGRAM, version("ensemble_formula"))
-        parser.exit()
-
-
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = _ArgumentParser(
         prog=PROGRAM,
@@ -55,7 +49,10 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         epilog=_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    version = f"{PROGRAM} {__version__}"
+    parser.add_argument(
+        "--version", action="version", version=version, help="show the version and exit"
+    )
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, purpose, add_arguments in (
         ("fit", "fit a model to a table, and print its summary", _add_fit),

@@ -45,7 +45,7 @@ def run(arguments: Namespace) -> None:
     with open_data(arguments) as data:
         table = _read(data, Formula.parse(arguments.formula), options)
     note(f"Read {counted(len(table), 'row')} from {data.reading.label}.")
-    if arguments.seed is None and getattr(spec, "seed", 0) is None:
+    if arguments.seed is None and spec.seeded(rng.Stream(seed)) is not spec:
         note(f"To repeat this fit, add --seed {seed}.")
     if arguments.scheduler is None:
         fit = spec.fit(table)
@@ -79,7 +79,7 @@ def _options(arguments: Namespace) -> dict[str, Any]:
     if options.get("members") is not None:
         kinds = options["members"] if isinstance(options["members"], list) else [options["members"]]
         options["members"] = {
-            kind: _spec(kind, **inner.pop(kind, {})) for kind in dict.fromkeys(map(str, kinds))
+            kind: _member(kind, inner.pop(kind, {})) for kind in dict.fromkeys(map(str, kinds))
         }
     if isinstance(kind := options.get("learner"), str):
         options["learner"] = _spec(kind, **inner.pop(kind, {}))
@@ -89,6 +89,13 @@ def _options(arguments: Namespace) -> dict[str, Any]:
             f"--members lm,{kind} or --set learner={kind}."
         )
     return options
+
+
+def _member(kind: str, options: Mapping[str, Any]) -> Spec | str:
+    """One of the models or, by its name alone, one of the ensemble's default members."""
+    from ..ensembles.default_members import NAMES
+
+    return kind if kind in NAMES and not (kind in MODELS or options) else _spec(kind, **options)
 
 
 def _spec(kind: str, /, formula: str | None = None, **options: Any) -> Spec:

@@ -48,7 +48,7 @@ _BY_MODULE = {
     "evaluation.extrapolation": "Guard",
     "core.folds": "Folds",
     "ensembles.repeated.learners": "FittedLearner FittedLearners TreeLearners",
-    "models.smooth.numeric_inputs": "Inputs ResponseScale",
+    "models.smooth.numeric_inputs": "Inputs LogOdds ResponseScale",
     "models.smooth.smooth_members": (
         "Additive LinearTrees LinearTreesFit Neural NeuralFit Ridged RidgedFit"
     ),

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import base64
+from base64 import b64encode
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, TypeAlias
+from typing import ClassVar, Literal, NamedTuple, TypeAlias
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -17,24 +17,12 @@ from ..render.svg import svg_text
 MOST_ROWS = 200
 
 
-@dataclass(frozen=True)
-class Text:
-    kind: ClassVar[str] = "text"
-    text: str
+class Passage(NamedTuple):
+    """`content` is the text, a dict of facts, or a picture's address."""
 
-
-@dataclass(frozen=True)
-class Printed:
-    """Text whose spacing matters."""
-
-    kind: ClassVar[str] = "printed"
-    text: str
-
-
-@dataclass(frozen=True)
-class Facts:
-    kind: ClassVar[str] = "facts"
-    values: dict[str, str]
+    kind: Literal["text", "printed", "facts", "picture"]
+    content: str | dict[str, str]
+    caption: str = ""
 
 
 @dataclass(frozen=True)
@@ -49,14 +37,7 @@ class Grid:
     note: str = ""
 
 
-@dataclass(frozen=True)
-class Picture:
-    kind: ClassVar[str] = "picture"
-    caption: str
-    source: str
-
-
-Block: TypeAlias = Text | Printed | Facts | Grid | Picture
+Piece: TypeAlias = Passage | Grid
 
 
 def grid(caption: str, cells: pd.DataFrame, wordy: Collection[str] = (), note: str = "") -> Grid:
@@ -65,26 +46,27 @@ def grid(caption: str, cells: pd.DataFrame, wordy: Collection[str] = (), note: s
     return Grid(caption, list(map(str, cells.columns)), rows, wordy, note)
 
 
-def numbers(caption: str, table: pd.DataFrame, wordy: Collection[str] = ()) -> Grid:
+def numbers(caption: str, table: pd.DataFrame) -> Grid:
     """The top of a table, with R's digits."""
+    wordy = list(map(str, table.select_dtypes(exclude="number")))
     note = f"The first {MOST_ROWS} of {len(table):,} rows." if len(table) > MOST_ROWS else ""
     return grid(caption, frame_block(table.head(MOST_ROWS)).cells, wordy, note)
 
 
-def summary_blocks(summary: Summary) -> Iterator[Block]:
+def summary_blocks(summary: Summary) -> Iterator[Piece]:
     lines: list[str] = []
     for block in (*summary.blocks, None):
         if isinstance(block, str):
             lines.append(block)
             continue
         if text := "\n".join(lines).strip("\n"):
-            yield Printed(text)
+            yield Passage("printed", text)
         lines = []
         if block is not None:
             legend = STAR_LEGEND.splitlines()[-1] if block.text.endswith(STAR_LEGEND) else ""
             yield grid("", block.cells, wordy=("", "Model"), note=legend)
 
 
-def picture(caption: str, draw: Callable[[], Figure]) -> Picture:
+def picture(caption: str, draw: Callable[[], Figure]) -> Passage:
     content = svg_text(draw()).encode(errors="replace")
-    return Picture(caption, f"data:image/svg+xml;base64,{base64.b64encode(content).decode()}")
+    return Passage("picture", f"data:image/svg+xml;base64,{b64encode(content).decode()}", caption)

@@ -6,11 +6,12 @@ import os
 from dataclasses import replace
 from functools import cache
 from importlib.resources import files
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ..checks import check_flag, known_arguments
 from ..core.fit import Fit
 from ..core.new_rows import new_rows
+from ..core.training import Table
 from ..formula import as_table
 from ..persistence.saving import check_fit_and_path, versions
 from ..runtime.atomic import replacing
@@ -24,24 +25,42 @@ def report(
     fit: Fit,
     path: str | os.PathLike[str],
     *,
-    test: Any = None,
-    data: Any = None,
+    test: Table | None = None,
+    data: Table | None = None,
     title: str | None = None,
     row_labels: bool = False,
 ) -> None:
     """Write a page with the model's data, summary, tables and plots, and the call to repeat it.
 
-    `test` is a table of new rows to score the model on. `data` is the training table, which a
-    model saved without its rows needs for the diagnostic plots. Rows go by their position in
-    the table, from 0, because labels may identify people; `row_labels=True` shows the labels.
+    Parameters
+    ----------
+    fit : Fit
+        Any fitted model.
+    path : str or path
+        The HTML file to write. It needs no other file, and no network.
+    test : table, optional
+        New rows to score the model on.
+    data : table, optional
+        The training table, which a model saved without its rows needs for the diagnostic plots.
+    title : str, optional
+        The heading. By default it names the kind of model and the response.
+    row_labels : bool, default False
+        Whether plots name rows by their labels, which may identify people, rather than by their
+        positions in the table, from 0.
 
+    Returns
+    -------
+    None
+
+    Examples
+    --------
     >>> ef.report(ef.lm("y ~ x", {"y": [1, 3, 2, 5, 7], "x": [1, 2, 3, 4, 5]}), "line.html")
     >>> from pathlib import Path
     >>> "Residual standard error" in Path("line.html").read_text(encoding="utf-8")
     True
     """
     from ..render.figures import off_screen
-    from .sections import heading, sections
+    from .sections import sections
 
     check_fit_and_path("report", fit, path)
     row_labels = check_flag("row_labels", row_labels)
@@ -51,10 +70,11 @@ def report(
             fit = replace(fit, training=fit.rows(data))
         if not row_labels:
             fit = _by_position(fit)
+        own = fit.exhibits()
         page = _template().render(
-            title=heading(fit) if title is None else title,
+            title=f"{own.title} for {fit.response.name}" if title is None else title,
             formula=fit.spec.formula or fit.design.formula.text,
-            sections=sections(fit, None if test is None else as_table(test), libraries),
+            sections=sections(fit, own, None if test is None else as_table(test), libraries),
         )
         temporary.write_text(page, encoding="utf-8", errors="replace")
 

@@ -1,109 +1,82 @@
-"""What a report says about each kind of model."""
+"""What a report says about a model. What is particular to one kind comes from its `exhibits`."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from numbers import Integral, Real
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..core.coefficients import CoefficientTable
 from ..core.fit import Fit
-from ..core.spec import Spec
-from ..ensembles.combined import EnsembleFit
-from ..ensembles.repeated.learners import RepeatedFit
+from ..core.response import Columns
 from ..errors import EnsembleFormulaError
 from ..evaluation.compare import compare
 from ..explain.regression_table import regression_table
 from ..formula import Column
-from ..models.linear.linear_fit import LinearFit
-from ..models.tree.tree import TreeFit
+from ..render.exhibits import Exhibits
 from ..render.figures import bars
 from ..render.number_format import format_number
-from .blocks import (
-    MOST_ROWS,
-    Block,
-    Facts,
-    Grid,
-    Printed,
-    Text,
-    grid,
-    numbers,
-    picture,
-    summary_blocks,
-)
+from .blocks import MOST_ROWS, Grid, Passage, Piece, grid, numbers, picture, summary_blocks
 
 _MOST_LEVELS = 8
 _MOST_REGRESSIONS = 6
 _MOST_PLOTTED_COEFFICIENTS = 40
 _MOST_PLOTTED_CLASSES = 40
-_KINDS = {
-    "lm": "Linear model",
-    "glm": "Generalised linear model",
-    "ranger": "Random forest",
-    "lightgbm": "Gradient boosting",
-    "tree": "Decision tree",
-    "bagging": "Bagging",
-    "adaboost": "AdaBoost",
-    "Sklearn": "scikit-learn model",
-    "average": "Ensemble",
-    "ensemble": "Cross-validated ensemble",
-}
+# Of the columns that `compare` gives.
 _HEADINGS = {
-    "adj_r_squared": "Adjusted R²", "r_squared": "R²", "rsq": "Squared correlation",
-    "rsq_trad": "R²", "aic": "AIC", "bic": "BIC", "auc": "AUC", "mae": "MAE", "rmse": "RMSE",
-    "log_lik": "Log-likelihood", "std_error": "Std. error", "difference_se": "Its std. error",
-    "difference": "Behind the best", "num_trees": "Trees", "nrounds": "Rounds", "nobs": "Rows",
-    "sigma": "Residual std. error", "prediction_error": "Out-of-bag error",
-    "oob_error": "Out-of-bag error", "nbagg": "Learners",
+    "rsq": "Squared correlation", "rsq_trad": "R²", "auc": "AUC", "mae": "MAE", "rmse": "RMSE",
+    "std_error": "Std. error", "difference": "Behind the best", "difference_se": "Its std. error",
+    "nobs": "Rows",
 }  # fmt: skip
-_HEADLINE = (
-    "nobs", "members", "num_trees", "nrounds", "r_squared", "adj_r_squared", "sigma", "deviance",
-    "nbagg", "rounds", "oob_error", "training_error",
-    "aic", "prediction_error", "rmse", "mae", "rsq_trad", "log_loss", "accuracy", "auc",
-)  # fmt: skip
-
-
-def heading(fit: Fit) -> str:
-    return f"{_KINDS.get(fit.spec.name, 'Model')} for {fit.response.name}"
 
 
 def sections(
-    fit: Fit, test: pd.DataFrame | None, versions: Mapping[str, str]
-) -> dict[str, list[Block]]:
-    """The blocks under each heading. A section with nothing to say is left out."""
-    parts = {
-        "Summary": _summary(fit),
-        "Data": _data(fit),
-        "Members": _members(fit),
-        "Tree": _tree(fit),
+    fit: Fit, own: Exhibits, test: pd.DataFrame | None, versions: Mapping[str, str]
+) -> dict[str, list[Piece]]:
+    """The pieces under each heading. A section with nothing to say is left out."""
+    first = {"Summary": _summary(fit, own), "Data": _data(fit)}
+    last = {
         "Regression table": _regressions(fit),
-        "Importance": _importance(fit),
-        "Diagnostics": _diagnostics(fit),
+        "Importance": _importance(own),
+        "Diagnostics": _diagnostics(fit, own),
         "Test rows": _test(fit, test),
         "To repeat this": _repeating(fit, versions),
     }
-    return {name: blocks for name, part in parts.items() if (blocks := list(part))}
+    usual = {name: list(part) for name, part in (first | last).items()}
+    between = [each.section for each in own.shown if each.section not in usual]
+    page = {
+        name: [*_shown(own, name, True), *usual.get(name, ()), *_shown(own, name, False)]
+        for name in dict.fromkeys((*first, *between, *last))
+    }
+    return {name: pieces for name, pieces in page.items() if pieces}
 
 
-def _summary(fit: Fit) -> Iterator[Block]:
+def _shown(own: Exhibits, section: str, first: bool) -> Iterator[Piece]:
+    for each in own.shown:
+        if (each.section, each.first) == (section, first):
+            caption, content = each.caption, each.content
+            yield picture(caption, content) if callable(content) else numbers(caption, content)
+
+
+def _summary(fit: Fit, own: Exhibits) -> Iterator[Piece]:
     (statistics,) = fit.glance().to_dict("records")
-    known = [name for name in _HEADLINE if pd.notna(statistics.get(name))]
-    yield Facts({_label(name): _figure(statistics[name]) for name in known})
+    headline = {"nobs": "Rows", **own.headline}
+    known = [name for name in headline if pd.notna(statistics.get(name))]
+    yield Passage("facts", {headline[name]: _figure(statistics[name]) for name in known})
     yield from summary_blocks(fit.summary())
 
 
-def _data(fit: Fit) -> Iterator[Block]:
+def _data(fit: Fit) -> Iterator[Piece]:
     sample, training = fit.sample, fit.training
     counts = {"Rows used": fit.nobs, "Dropped for missing values": sample.n_dropped}
     if weightless := sample.nobs - fit.nobs:
         counts["Of weight 0"] = weightless
     if training is not None and fit.spec.subset is not None:
         counts["Outside the subset"] = len(training.frame.table) - sample.nobs - sample.n_dropped
-    yield Facts({name: _figure(count) for name, count in counts.items()})
+    yield Passage("facts", {name: _figure(count) for name, count in counts.items()})
     design = fit.design
     columns = [("response", *each) for each in design.response_columns.items()]
     columns += [("predictor", *each) for each in design.columns.items()]
@@ -118,7 +91,7 @@ def _data(fit: Fit) -> Iterator[Block]:
             if str(name) not in design.columns and str(name) not in design.response_columns
         ]
         if unused:
-            yield Text(f"Neither response nor predictor: {_listed(unused, 30)}.")
+            yield Passage("text", f"Neither response nor predictor: {_listed(unused, 30)}.")
 
 
 def _column_row(fit: Fit, role: str, name: str, column: Column) -> list[str]:
@@ -155,36 +128,11 @@ def _spread(values: pd.Series, column: Column, levels: Sequence[str] | None) -> 
     return f"mean {mean}, sd {sd}, from {low} to {high}"
 
 
-def _members(fit: Fit) -> Iterator[Block]:
-    if not isinstance(fit, EnsembleFit):
-        return
-    if len(fit.member_table().columns):
-        yield picture("The members side by side.", fit.plot)
-    if fit.assessment is not None and len(fit.members) > 1:
-        caption = "Correlation of the members' held-out errors. Unlike members combine best."
-        yield picture(caption, fit.plot_correlation)
-    # Members inherit the formula with its dot spelt out, which would fill the table.
-    short = fit.spec.formula if fit.own_members else None
-    spelt_out = fit.sample.design.formula.text
-    calls = [
-        [name, member.spec.call().replace(spelt_out, short or spelt_out)]
-        for name, member in fit.members.items()
-    ]
-    yield Grid("How each member was fitted", ["Call"], calls, wordy=["Call"])
-
-
-def _tree(fit: Fit) -> Iterator[Block]:
-    if isinstance(fit, TreeFit):
-        yield picture("The top of the tree, with each node's answer and its rows.", fit.plot)
-
-
-def _regressions(fit: Fit) -> Iterator[Block]:
-    models = fit.members if isinstance(fit, EnsembleFit) else {fit.response.name: fit}
-    linear = [(name, each) for name, each in models.items() if isinstance(each, CoefficientTable)]
-    if not linear:
-        return
+def _regressions(fit: Fit) -> Iterator[Piece]:
     if isinstance(fit, CoefficientTable):
         yield from _intervals(fit)
+    linear = [pair for pair in fit.members.items() if isinstance(pair[1], CoefficientTable)]
+    if not linear:
         return
     table = regression_table(dict(linear[:_MOST_REGRESSIONS]))
     caption = "The members that are regressions"
@@ -194,7 +142,7 @@ def _regressions(fit: Fit) -> Iterator[Block]:
     yield grid(caption, cells, note=" ".join(table.notes))
 
 
-def _intervals(fit: CoefficientTable) -> Iterator[Block]:
+def _intervals(fit: CoefficientTable) -> Iterator[Piece]:
     if not fit.rank:
         return
     # These need no rows and no refitting, unlike a glm's profile likelihood.
@@ -212,14 +160,14 @@ def _intervals(fit: CoefficientTable) -> Iterator[Block]:
         yield picture("Each coefficient is in the units of its own variable.", draw)
 
 
-def _importance(fit: Any) -> Iterator[Block]:
-    if not hasattr(fit, "importance"):
+def _importance(own: Exhibits) -> Iterator[Piece]:
+    if own.importance is None:
         return
     try:
-        values = fit.importance().sort_values(ascending=False, kind="stable")
+        values = own.importance().sort_values(ascending=False, kind="stable")
     except EnsembleFormulaError as error:
-        # An ensemble measures importance on rows, which it may lack.
-        yield Text(str(error))
+        # It may be measured on rows, which a saved model lacks.
+        yield Passage("text", str(error))
         return
     if values.notna().any():
         measure = str(values.name or "importance").capitalize()
@@ -229,72 +177,43 @@ def _importance(fit: Any) -> Iterator[Block]:
         yield numbers("", values.to_frame(label))
 
 
-def _diagnostics(fit: Fit) -> Iterator[Block]:
+def _diagnostics(fit: Fit, own: Exhibits) -> Iterator[Piece]:
     if fit.training is None:
-        yield Text(
+        yield Passage(
+            "text",
             "The model was saved without its rows. To plot them, pass the training table as "
-            "report(fit, path, data=...)."
+            "report(fit, path, data=...).",
         )
-    else:
-        if isinstance(fit, LinearFit) and fit.df_residual:
-            yield picture("Residuals and influence. The most extreme rows are marked.", fit.plot)
-        if _can_plot_predictions(fit):
-            yield picture(f"Actual against predicted, {_own_rows(fit)}.", partial(Fit.plot, fit))
-    if isinstance(fit, RepeatedFit) and (fit.training is not None or fit.spec.name == "adaboost"):
-        yield picture("The error as learners are added.", fit.errors().plot)
-    if isinstance(fit, EnsembleFit) and fit.assessment is not None and fit.classes is not None:
-        yield picture("Held-out probabilities against the shares observed.", fit.plot_calibration)
-
-
-def _own_rows(fit: Fit) -> str:
-    """How far the predictions for a model's own rows can be trusted."""
-    if isinstance(fit, EnsembleFit) and fit.predictions is not None:
-        return "from the members' held-out predictions"
-    if fit.spec.name in ("ranger", "bagging"):
-        return "out of bag"
-    return "on the training rows, where a model looks better than it will on new ones"
+    elif _can_plot_predictions(fit):
+        yield picture(f"Actual against predicted, {own.own_rows}.", partial(Fit.plot, fit))
 
 
 def _can_plot_predictions(fit: Fit) -> bool:
     """Not for counts of successes and failures, nor for more classes than can be read."""
-    return not fit.response.suffixes and len(fit.classes or ()) <= _MOST_PLOTTED_CLASSES
+    return not isinstance(fit.kind, Columns) and len(fit.kind.classes) <= _MOST_PLOTTED_CLASSES
 
 
-def _test(fit: Fit, test: pd.DataFrame | None) -> Iterator[Block]:
+def _test(fit: Fit, test: pd.DataFrame | None) -> Iterator[Piece]:
     if test is None:
         return
-    members = fit.members if isinstance(fit, EnsembleFit) else {}
-    own = f"({fit.spec.name})" if members else fit.spec.name
-    scores = compare({own: fit, **members}, test)
+    own = f"({fit.spec.name})" if fit.members else fit.spec.name
+    scores = compare({own: fit, **fit.members}, test)
     scores.insert(1, "std_error", scores.pop("std_error"))
-    if not members:
+    if not fit.members:
         scores = scores.drop(columns=["difference", "difference_se"])
     yield numbers(f"Errors on a table of {len(test):,} rows", scores.rename(columns=_label))
     if _can_plot_predictions(fit):
         yield picture("Actual against predicted, on the test rows.", partial(Fit.plot, fit, test))
 
 
-def _repeating(fit: Fit, versions: Mapping[str, str]) -> Iterator[Block]:
-    yield Printed(fit.spec.call())
-    members = fit.members if isinstance(fit, EnsembleFit) else {}
+def _repeating(fit: Fit, versions: Mapping[str, str]) -> Iterator[Piece]:
+    yield Passage("printed", fit.spec.call())
+    # Members that the user gave cannot be written out as code.
     if "members" not in fit.spec.options():
-        yield Printed(f"In Python: ef.{_with_seed(fit)!r}.fit(data)")
-    named = [("Seed", fit), *((f"Seed of {name}", each) for name, each in members.items())]
-    seeds = [[label, str(seed)] for label, each in named if (seed := _seed(each)) is not None]
+        yield Passage("printed", f"In Python: ef.{fit.seeded_spec()!r}.fit(data)")
+    named = [("Seed", fit), *((f"Seed of {name}", each) for name, each in fit.members.items())]
+    seeds = [[label, str(seed)] for label, each in named if (seed := each.seed_used()) is not None]
     yield Grid("", [], [*seeds, *map(list, versions.items())])
-
-
-def _with_seed(fit: Fit) -> Spec:
-    """The spec with the seed that the fit drew, so that fitting it gives the same model."""
-    seed = _seed(fit)
-    drawn = seed is not None and getattr(fit.spec, "seed", seed) is None
-    return fit.spec.replace(seed=seed) if drawn else fit.spec
-
-
-def _seed(fit: Fit) -> int | None:
-    if hasattr(fit, "estimator"):
-        return getattr(fit.estimator, "random_state", None)
-    return getattr(fit, "seed", getattr(fit.spec, "seed", None))
 
 
 def _label(name: str) -> str:

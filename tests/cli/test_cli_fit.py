@@ -47,6 +47,10 @@ def cars(command):
             "--members lm --time qsec --folds 3",
             lambda: ef.Ensemble(members={"lm": ef.Lm()}, time="qsec", folds=3),
         ),
+        (
+            "--members lm,additive --folds 3",
+            lambda: ef.Ensemble(members=[ef.Lm(), "additive"], folds=3),
+        ),
         ("--members lm --folds gear", lambda: ef.Ensemble(members={"lm": ef.Lm()}, folds="gear")),
     ],
 )
