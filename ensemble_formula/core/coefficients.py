@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,9 +16,11 @@ from ..checks import check_flag, check_share
 from ..errors import EnsembleFormulaError, did_you_mean, warn
 from ..render.number_format import format_numbers
 from ..render.printed_tables import coefficient_block, named_cells_block
-from ..render.summary import Table
+from ..render.summary import Table as PrintedTable
 from .distributions import t_quantile, t_tails
+from .fit import Statistic
 from .records import record
+from .training import Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,14 +29,7 @@ if TYPE_CHECKING:
 # None or "classical"; "HC0" to "HC3"; "~ firm" or "~ firm + year"; one cluster label per row of
 # the table; or the covariance matrix itself.
 Vcov: TypeAlias = str | ArrayLike | None
-
-
-class Statistic(NamedTuple):
-    """A row at the foot of a regression table. One that is not `usual` shows on request."""
-
-    label: str
-    value: object
-    usual: bool = True
+Block: TypeAlias = str | PrintedTable
 
 
 @record
@@ -43,6 +38,11 @@ class CoefficientTable(ABC):
 
     A subclass gives `coefficient_names`, `_estimates` and `_covariance`. It need not be a fitted
     model, and its coefficients need not match the columns of a model matrix.
+
+    Examples
+    --------
+    >>> isinstance(ef.lm("y ~ x", {"y": [1, 3, 2], "x": [1, 2, 3]}), CoefficientTable)
+    True
     """
 
     @property
@@ -93,7 +93,7 @@ class CoefficientTable(ABC):
         """
         return pd.Series(self._estimates, self.coefficient_names, name="estimate", copy=True)
 
-    def vcov(self, type: Vcov = None, data: Any = None) -> pd.DataFrame:
+    def vcov(self, type: Vcov = None, data: Table | None = None) -> pd.DataFrame:
         """The covariance of the coefficients.
 
         Parameters
@@ -126,7 +126,7 @@ class CoefficientTable(ABC):
         level: float = 0.95,
         *,
         vcov: Vcov = None,
-        data: Any = None,
+        data: Table | None = None,
     ) -> pd.DataFrame:
         """Confidence limits of the coefficients. For `glm`, they profile the likelihood.
 
@@ -168,7 +168,7 @@ class CoefficientTable(ABC):
         exponentiate: bool = False,
         *,
         vcov: Vcov = None,
-        data: Any = None,
+        data: Table | None = None,
     ) -> pd.DataFrame:
         """The coefficient table, as broom gives it.
 
@@ -199,7 +199,9 @@ class CoefficientTable(ABC):
         1            x       1.4       0.65       2.16     0.16
         """
         headings = ("estimate", "std_error", "statistic", "p_value")
-        columns = dict(zip(headings, self._tests(vcov, data).T, strict=True))
+        columns = dict(
+            zip(headings, self._tests(self._chosen_covariance(vcov, data)).T, strict=True)
+        )
         level = check_share("conf_level", conf_level)
         if check_flag("conf_int", conf_int):
             limits = self._limits(self._positions(None), level, vcov, data)
@@ -222,7 +224,7 @@ class CoefficientTable(ABC):
         intercept: bool = False,
         exponentiate: bool = False,
         vcov: Vcov = None,
-        data: Any = None,
+        data: Table | None = None,
         ax: Axes | None = None,
     ) -> Figure:
         """Draw the estimates with their confidence intervals.
@@ -273,31 +275,31 @@ class CoefficientTable(ABC):
         """The columns of `tidy` that say which coefficient a row holds."""
         return {"term": self.coefficient_names}
 
-    def _robust_covariance(self, vcov: Vcov, data: Any) -> Floats:
+    def _robust_covariance(self, vcov: Vcov, data: Table | None) -> Floats:
         """(rank, rank), for a kind of robust covariance, a formula of clusters or their labels."""
         raise EnsembleFormulaError(
             "This model has no robust or clustered covariance. Leave vcov= out, or give a matrix."
         )
 
-    def _chosen_covariance(self, vcov: Vcov, data: Any) -> Floats:
+    def _chosen_covariance(self, vcov: Vcov, data: Table | None) -> Floats:
         if is_classical(vcov):
             return self._covariance()
         if np.ndim(vcov) == 2:  # type: ignore[arg-type]
             return _given_covariance(vcov, self.coefficient_names, self._estimated)
         return self._robust_covariance(vcov, data)
 
-    def _tests(self, vcov: Vcov = None, data: Any = None) -> Floats:
+    def _tests(self, covariance: Floats) -> Floats:
         """(p, 4): each coefficient's estimate, standard error, test statistic and p-value."""
         estimates = self._estimates
         errors = np.full(len(estimates), np.nan)
         with np.errstate(all="ignore"):
-            errors[self._estimated] = np.sqrt(self._chosen_covariance(vcov, data).diagonal())
+            errors[self._estimated] = np.sqrt(covariance.diagonal())
             statistics = estimates / errors
         return np.column_stack([estimates, errors, statistics, t_tails(statistics, self.test_df)])
 
-    def _limits(self, positions: list[int], level: float, vcov: Vcov, data: Any) -> Floats:
+    def _limits(self, positions: list[int], level: float, vcov: Vcov, data: Table | None) -> Floats:
         """(positions, 2): Wald limits. A model that profiles its likelihood overrides this."""
-        estimates, errors = self._tests(vcov, data)[positions, :2].T
+        estimates, errors = self._tests(self._chosen_covariance(vcov, data))[positions, :2].T
         margins = t_quantile(level, self.test_df) * errors
         return np.column_stack([estimates - margins, estimates + margins])
 
@@ -312,27 +314,24 @@ class CoefficientTable(ABC):
                 raise EnsembleFormulaError(f"The model has no coefficient {name!r}.{hint}")
         return [names.index(name) for name in wanted]
 
-    def _estimate_blocks(self) -> list[str | Table]:
+    def _estimate_blocks(self) -> list[Block]:
         """The coefficients as R's `print` shows them."""
         if not (names := self.coefficient_names):
             return ["No coefficients"]
         cells = format_numbers(self._estimates, digits=4)
         return ["Coefficients:", named_cells_block(names, cells, gap=2)]
 
-    def _test_blocks(self, digits: int, scipen: int, vcov: Vcov, data: Any) -> list[str | Table]:
+    def _test_blocks(self, digits: int, scipen: int, covariance: Floats) -> list[Block]:
         """The coefficients as R's `summary` shows them."""
         if not (names := self.coefficient_names):
             return ["No Coefficients"]
         letter = "z" if self.test_df == math.inf else "t"
         headings = ["Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)"]
-        table = coefficient_block(names, headings, self._tests(vcov, data), digits, scipen)
+        table = coefficient_block(names, headings, self._tests(covariance), digits, scipen)
         title = "Coefficients:"
         if aliased := len(names) - self.rank:
             title += f" ({aliased} not defined because of singularities)"
-        blocks: list[str | Table] = [title, table]
-        if not is_classical(vcov):
-            blocks.append(f"Standard errors: {describe_covariance(vcov)}")
-        return blocks
+        return [title, table]
 
 
 def is_classical(vcov: Vcov) -> bool:

@@ -14,13 +14,13 @@ from ..arrays import Floats, Mask
 from ..errors import EnsembleFormulaError
 from ..formula import Formula, quote
 from ..render.anova_tables import AnovaTable, anova_table
-from .coefficients import CoefficientTable, Statistic
+from .coefficients import CoefficientTable
 from .distributions import chi_squared_tail, f_tail
-from .fit import Fit
+from .fit import Fit, Statistic
 from .records import record
 from .spec import Spec
 from .terms import formula_terms
-from .training import Training
+from .training import Table, Training
 
 
 class Submodel(NamedTuple):
@@ -31,13 +31,32 @@ class Submodel(NamedTuple):
 
 
 Refit = Callable[[Mask], Submodel]
-# The labels of some terms, the deviance reduction that each brings, and its degrees of freedom.
-Reductions = tuple[list[str], Floats, Floats]
+
+
+class Reductions(NamedTuple):
+    """The deviance that each term removes, and its degrees of freedom. `about` ends the title."""
+
+    about: str
+    labels: list[str]
+    deviances: Floats
+    df: Floats
 
 
 @record
 class RegressionSpec(Spec):
-    """A model whose coefficients multiply the columns of the model matrix."""
+    """A model whose coefficients multiply the columns of the model matrix.
+
+    Parameters
+    ----------
+    contrasts : str or dict
+        "contr.treatment", "contr.sum", "contr.helmert" or "contr.poly", for all factors or by
+        factor.
+
+    Examples
+    --------
+    >>> isinstance(ef.Lm("y ~ g", contrasts="contr.sum"), RegressionSpec)
+    True
+    """
 
     takes_offsets = True
 
@@ -67,9 +86,15 @@ class RegressionFit(CoefficientTable, Fit):
     """A fitted regression. Methods that need the training rows take `data=` for a saved model.
 
     `deviance` is minus twice the log-likelihood, up to a constant and at unit `dispersion`.
+
+    Examples
+    --------
+    >>> isinstance(ef.lm("y ~ x", {"y": [1, 3, 2], "x": [1, 2, 3]}), RegressionFit)
+    True
     """
 
     new_levels = "error"
+    _internal = "maximum_log_likelihood model_kind n_parameters ratio_label term_tests test_df"
 
     spec: RegressionSpec
     deviance: float
@@ -160,17 +185,11 @@ class RegressionFit(CoefficientTable, Fit):
         return TermTests(self)
 
     def _goodness_of_fit(self) -> dict[str, Statistic]:
-        """The model's own rows of `footer`, such as R squared."""
+        """The model's own statistics, for `glance` and `footer`, such as R squared."""
         return {}
 
     def _statistics(self) -> dict[str, Any]:
-        return {
-            "log_lik": self.maximum_log_likelihood,
-            "aic": self.aic(),
-            "bic": self.bic(),
-            "deviance": self.deviance,
-            "df_residual": self.df_residual,
-        }
+        return {key: row.value for key, row in self.footer().items() if key != "nobs"}
 
     def _dropped_lines(self) -> list[str]:
         count = self.sample.n_dropped
@@ -193,7 +212,7 @@ class TermTests:
 
     fit: RegressionFit
 
-    def sequential(self, test: str | None, data: Any) -> AnovaTable:
+    def sequential(self, test: str | None, data: Table | None) -> AnovaTable:
         """Each term after those before it."""
         fit, design = self.fit, self.fit.design
         refit = fit.spec.submodels(fit.rows(data))
@@ -212,9 +231,9 @@ class TermTests:
             | self._test_columns(reductions, df, test),
         )
 
-    def marginal(self, about: str, terms: Reductions, test: str | None, data: Any) -> AnovaTable:
+    def marginal(self, terms: Reductions, test: str | None, data: Table | None) -> AnovaTable:
         """Tests of type II or III."""
-        labels, reductions, df = terms
+        about, labels, reductions, df = terms
         scaled = reductions / self.fit.dispersion
         columns = {"LR Chisq": scaled, "Df": df, "Pr(>Chisq)": chi_squared_tail(scaled, df)}
         return anova_table(f"{self.title} {about}", labels, columns)

@@ -1,14 +1,15 @@
 """Analysis of variance and of deviance: the terms of one model, or several models in turn."""
 
 import math
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from ..checks import check_choice, known_arguments
-from ..core.regression import RegressionFit, regression_of
+from ..core.regression import Reductions, RegressionFit, regression_of
 from ..core.terms import design_terms
+from ..core.training import Table
 from ..errors import EnsembleFormulaError
 
 _TYPES = {"1": 1, "2": 2, "3": 3, "I": 1, "II": 2, "III": 3}
@@ -20,7 +21,7 @@ def anova(
     *more: RegressionFit,
     type: Literal[1, 2, 3, "I", "II", "III"] = 1,
     test: Literal["F", "Chisq", "LRT"] | None = None,
-    data: Any = None,
+    data: Table | None = None,
 ) -> pd.DataFrame:
     """Test the terms of a regression, or the differences between several nested ones.
 
@@ -67,7 +68,7 @@ def check_test(fit: RegressionFit, test: str | None) -> str | None:
     return check_choice("test", "Chisq" if test == "LRT" else test, fit.term_tests().offered)
 
 
-def _marginal(fit: RegressionFit, kind: int, test: str | None, data: Any) -> pd.DataFrame:
+def _marginal(fit: RegressionFit, kind: int, test: str | None, data: Table | None) -> pd.DataFrame:
     design, tests = fit.design, fit.term_tests()
     if kind == 3 and fit.rank < len(fit.coefficient_names):
         raise EnsembleFormulaError(
@@ -87,7 +88,7 @@ def _marginal(fit: RegressionFit, kind: int, test: str | None, data: Any) -> pd.
         df[row] = rank - without.rank
         reductions[row] = max(without.deviance - deviance, 0) if df[row] else math.nan
     about = f"(Type {'I' * kind} tests)\n\nResponse: {fit.response.label}"
-    return tests.marginal(about, (list(tested.values()), reductions, df), test, data)
+    return tests.marginal(Reductions(about, list(tested.values()), reductions, df), test, data)
 
 
 def _check_comparable(first: RegressionFit, other: RegressionFit, number: int) -> None:

@@ -3,35 +3,19 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from ..checks import check_choice, check_count, check_flag, check_share, known_arguments
-from ..core.coefficients import CoefficientTable, Statistic, Vcov, describe_covariance, is_classical
+from ..core.coefficients import CoefficientTable, Vcov, describe_covariance
 from ..core.fit import Fit
+from ..core.training import Table
 from ..errors import EnsembleFormulaError, did_you_mean
 from ..render.side_by_side import RegressionTable
 
 Model: TypeAlias = CoefficientTable | Fit
-
-# A model without coefficients is described by these columns of its `glance`.
-_LABELS = {
-    "nobs": "Observations",
-    "r_squared": "R²",
-    "prediction_error": "Out-of-bag error (forest)",
-    "oob_error": "Out-of-bag error (bagging)",
-    "training_error": "Training error",
-    "oob_r_squared": "Out-of-bag R²",
-    "rmse": "Held-out RMSE",
-    "mae": "Held-out MAE",
-    "rsq_trad": "Held-out R²",
-    "log_loss": "Held-out log loss",
-    "accuracy": "Held-out accuracy",
-    "auc": "Held-out AUC",
-}
 
 
 @known_arguments
@@ -44,7 +28,7 @@ def regression_table(
     exponentiate: bool | Sequence[bool] = False,
     terms: Sequence[str] | Mapping[str, str] | None = None,
     statistics: Sequence[str] | Mapping[str, str] | None = None,
-    data: Any = None,
+    data: Table | None = None,
 ) -> RegressionTable:
     """Coefficients, standard errors and fit statistics, in one column per model.
 
@@ -154,7 +138,7 @@ def _covariances(vcov: Vcov | Mapping[str, Vcov], names: list[str]) -> dict[str,
 
 
 def _estimates(
-    name: str, fit: CoefficientTable, vcov: Vcov, data: Any, ratios: bool
+    name: str, fit: CoefficientTable, vcov: Vcov, data: Table | None, ratios: bool
 ) -> pd.DataFrame:
     if twins := [term for term, count in Counter(fit.coefficient_names).items() if count > 1]:
         raise EnsembleFormulaError(
@@ -180,48 +164,29 @@ def _cells(estimates: pd.DataFrame, digits: int, levels: list[float]) -> dict[An
 
 
 def _statistic_cells(fits: dict[str, Model], wanted: Any, digits: int) -> pd.DataFrame:
-    footers = [_footer(fit) for fit in fits.values()]
-    declared = {key: row for footer in footers for key, row in footer.items()}
-    values = [{key: row.value for key, row in footer.items()} for footer in footers]
+    footers = [fit.footer() for fit in fits.values()]
+    present = list(dict.fromkeys(key for footer in footers for key in footer))
+    labels = {key: row.label for each in footers for key, row in each.items() if row.label != key}
     if wanted is None:
-        wanted = [key for key in _merged(footers) if declared[key].usual]
-    else:
-        values = [_glanced(fit) | own for fit, own in zip(fits.values(), values, strict=True)]
-    present = list(dict.fromkeys(key for each in values for key in each))
-    labels = {key: row.label for key, row in declared.items()}
+        wanted = _merged([key for key, row in footer.items() if row.usual] for footer in footers)
     rows = [
-        (label, [_statistic(each.get(key), digits) for each in values])
+        (label, [_statistic(each[key].value, digits) if key in each else "" for each in footers])
         for key, label in _chosen("statistics", wanted, present, labels).items()
     ]
     rows = [(label, cells) for label, cells in rows if any(cells)]
     return pd.DataFrame([cells for _, cells in rows], [label for label, _ in rows], list(fits))
 
 
-def _footer(fit: Model) -> dict[str, Statistic]:
-    if isinstance(fit, CoefficientTable):
-        return fit.footer()
-    values = _glanced(fit)
-    return {key: Statistic(label, values[key]) for key, label in _LABELS.items() if key in values}
-
-
-def _merged(footers: list[dict[str, Statistic]]) -> list[str]:
+def _merged(footers: Iterable[list[str]]) -> list[str]:
     """The keys of all the footers, each new one ahead of those that follow it in its own."""
     merged: list[str] = []
-    for footer in footers:
+    for keys in footers:
         place = len(merged)
-        for key in reversed(footer):
+        for key in reversed(keys):
             if key not in merged:
                 merged.insert(place, key)
             place = merged.index(key)
     return merged
-
-
-def _glanced(fit: Model) -> dict[str, Any]:
-    values = fit.glance().to_dict("records")[0] if isinstance(fit, Fit) else {}
-    # An R squared from rows out of bag must not share a row with one from the training rows.
-    if "prediction_error" in values and "r_squared" in values:
-        values["oob_r_squared"] = values.pop("r_squared")
-    return values
 
 
 def _chosen(
@@ -243,10 +208,9 @@ def _chosen(
 
 
 def _statistic(value: object, digits: int) -> str:
-    if value is None:
-        return ""
-    whole = isinstance(value, int) or not isinstance(value, Real)
-    return str(value) if whole else _decimal(float(value), digits)  # type: ignore[arg-type]
+    if isinstance(value, float | np.floating):
+        return _decimal(float(value), digits)
+    return "" if value is None else str(value)
 
 
 def _decimal(value: float, digits: int) -> str:
@@ -270,15 +234,12 @@ def _ratio_note(regressions: dict[str, CoefficientTable], flags: dict[str, bool]
 
 def _notes(ratios: str, covariances: dict[str, Vcov], levels: list[float]) -> tuple[str, ...]:
     kinds = {name: describe_covariance(vcov) for name, vcov in covariances.items()}
-    if all(map(is_classical, covariances.values())):
-        detail = ""
-    elif len(set(kinds.values())) == 1:
-        detail = f": {next(iter(kinds.values()))}"
-    else:
-        detail = ": " + "; ".join(f"{name} {kind}" for name, kind in kinds.items())
+    detail = "; ".join(f"{name} {kind}" for name, kind in kinds.items())
+    if len(distinct := set(kinds.values())) == 1:
+        (detail,) = distinct
     notes = [
         ratios,
-        f"Standard errors in parentheses{detail}.",
+        "Standard errors in parentheses" + ("." if detail == "classical" else f": {detail}."),
         ", ".join(f"{'*' * count} p < {level:g}" for count, level in enumerate(levels, start=1)),
     ]
     return tuple(filter(None, notes))

@@ -12,7 +12,7 @@ import pandas as pd
 from ..checks import check_arguments, check_choice, check_count, check_flag, known_arguments
 from ..core.regression import RegressionFit, RegressionSpec, Submodel, regression_of
 from ..core.terms import TermKey, design_terms, formula_terms, is_marginal, term_text
-from ..core.training import Training
+from ..core.training import Table, Training
 from ..errors import EnsembleFormulaError, did_you_mean
 from ..render.anova_tables import anova_table
 from ..render.number_format import format_number, round_decimals
@@ -30,7 +30,7 @@ def drop1(
     scope: str | Sequence[str] | None = None,
     test: Literal["none", "F", "Chisq", "LRT"] | None = None,
     k: float = 2,
-    data: Any = None,
+    data: Table | None = None,
 ) -> pd.DataFrame:
     """How a regression changes when each term in turn is left out.
 
@@ -76,7 +76,7 @@ def step(
     k: float = 2,
     steps: int = 1000,
     trace: bool = False,
-    data: Any = None,
+    data: Table | None = None,
 ) -> Regression:
     """Add or drop one term at a time while that lowers AIC.
 
@@ -165,7 +165,9 @@ class _Search:
     backward: bool
 
     @classmethod
-    def of(cls, fit: RegressionFit, scope: Any, direction: str | None, data: Any) -> "_Search":
+    def of(
+        cls, fit: RegressionFit, scope: Any, direction: str | None, data: Table | None
+    ) -> "_Search":
         default = "backward" if scope is None else "both"
         way = default if direction is None else direction
         check_choice("direction", way, ("both", "backward", "forward"))

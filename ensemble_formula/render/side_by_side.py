@@ -35,6 +35,12 @@ class RegressionTable:
     """Models side by side. Printing gives text, and a notebook shows HTML.
 
     Both tables hold formatted text, with one column per model.
+
+    Examples
+    --------
+    >>> fit = ef.lm("y ~ x", {"y": [1, 3, 2, 6], "x": [1, 2, 3, 4]})
+    >>> ef.regression_table({"Line": fit}).statistics.loc["Observations", "Line"]
+    '4'
     """
 
     coefficients: pd.DataFrame
@@ -43,7 +49,12 @@ class RegressionTable:
     notes: tuple[str, ...]
 
     def to_text(self) -> str:
-        """The table in aligned plain text."""
+        """The table in aligned plain text.
+
+        Returns
+        -------
+        str
+        """
         sections = self._sections(str, _hang_marks)
         rows = [row for section in sections for row in section]
         widths = [max(map(display_width, column)) for column in zip(*rows, strict=True)]
@@ -56,7 +67,12 @@ class RegressionTable:
         return "\n".join([*lines, *self.notes])
 
     def to_markdown(self) -> str:
-        """The table as a pipe table, for GitHub, Quarto and pandoc."""
+        """The table as a pipe table, for GitHub, Quarto and pandoc.
+
+        Returns
+        -------
+        str
+        """
         rows = [row for section in self._sections(_markdown, _markdown) for row in section]
         widths = [max(3, *map(display_width, column)) for column in zip(*rows, strict=True)]
         rule = [":".ljust(widths[0], "-"), *(":".rjust(width, "-") for width in widths[1:])]
@@ -64,7 +80,12 @@ class RegressionTable:
         return "\n\n".join(["\n".join(lines), *(_markdown(_one_line(n)) for n in self.notes)])
 
     def to_latex(self) -> str:
-        """The table as a `tabular` environment, which needs the booktabs package."""
+        """The table as a `tabular` environment, which needs the booktabs package.
+
+        Returns
+        -------
+        str
+        """
         models = len(self.statistics.columns)
         body = "\n\\midrule\n".join(
             "\n".join(" & ".join(row) + r" \\" for row in section)
@@ -78,7 +99,12 @@ class RegressionTable:
         return "\n".join([opening, r"\toprule", body, r"\bottomrule", *notes, r"\end{tabular}"])
 
     def to_html(self) -> str:
-        """The table as an HTML `table` element."""
+        """The table as an HTML `table` element.
+
+        Returns
+        -------
+        str
+        """
         (heading,), *bodies = self._sections(html.escape, html.escape)
         lines = ['<table style="border-collapse: collapse">', "<thead>"]
         lines += [_html_row(heading, "th"), "</thead>"]

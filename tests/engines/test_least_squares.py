@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import ensemble_formula as ef
 from ensemble_formula.engines.linear.least_squares import least_squares
 from ensemble_formula.formula import learn
-from ensemble_formula.models.linear import linear_fit
+from ensemble_formula.models.linear import predictor
 from ensemble_formula.models.linear.predictor import LinearPredictor
 from ensemble_formula.runtime import blas
 from tests.tables import load_table
@@ -70,7 +70,7 @@ def test_the_predictor_equals_the_matrix_times_the_coefficients(terms, start, co
 def test_standard_errors_are_the_same_in_blocks(monkeypatch):
     fit = ef.lm("mpg ~ wt * factor(cyl)", CARS)
     whole = fit.predict(CARS, interval="prediction")
-    monkeypatch.setattr(linear_fit, "_BLOCK_CELLS", 30)
+    monkeypatch.setattr(predictor, "_BLOCK_CELLS", 30)
     pd.testing.assert_frame_equal(fit.predict(CARS, interval="prediction"), whole)
 
 

@@ -8,53 +8,56 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ...arrays import Floats, Mask
 from ...checks import check_count, check_share
 from ...core.coefficients import Vcov
+from ...core.fit import Statistic
+from ...core.fitting import fitting
 from ...core.records import record
-from ...core.regression import Refit, RegressionSpec, Submodel
-from ...core.training import Training
+from ...core.regression import Refit, Submodel
+from ...core.response import Classes, Columns, Numbers, Response
+from ...core.spec import Host
+from ...core.training import Table, Training
 from ...engines.linear.families import FAMILY_LINKS, Family
 from ...engines.linear.irls import Outcome, Problem, fit_glm, fit_glm_from, null_deviance
 from ...engines.linear.likelihood_profile import Optimum, profile_interval
 from ...errors import EnsembleFormulaError, warn
-from ...formula import Formula, Frame
+from ...formula import Formula
 from ...render.number_format import format_number, format_numbers, significant
-from ...render.summary import Summary, Table
+from ...render.summary import Summary
 from ...runtime import blas
 from .family import read_family
-from .glm_notes import fitting_notes
+from .glm_notes import fitting_notes, warn_if_linear_probability
 from .linear_fit import LinearFit, RowTerms
-from .response_checks import response_and_weights, with_binary_response
+from .linear_spec import LinearSpec, response_and_weights, too_many_columns
 from .term_tests import GlmTests
 
 _RATIO_LABELS = {"binomial": "Risk ratio", "poisson": "Rate ratio"}  # under the log link
 
 
-def glm(formula: str, data: Any, family: str = "gaussian", **options: Any) -> GlmFit:
-    """Fit a generalised linear model. See `Glm` for the families and the options.
-
-    Separated data and a fit that does not converge give a warning, and a note in the summary.
-
-    >>> table = {"died": [0, 0, 1, 0, 1, 1], "dose": [1, 2, 3, 4, 5, 6]}
-    >>> fit = ef.glm("died ~ dose", table, family="binomial")
-    >>> fit.predict({"dose": [5]}, type="response").round(3).tolist()
-    [0.861]
-    """
-    return Glm(formula, family=family, **options).fit(data)
-
-
 @record
-class Glm(RegressionSpec):
+class Glm(LinearSpec):
     """A generalised linear model to fit later.
 
-    `family` is "gaussian", "binomial", "poisson", "Gamma", "inverse.gaussian", "quasibinomial",
-    "quasipoisson", or "quasi" with a `variance` such as "mu^2". The link is the family's default,
-    or `link`, or is written as in R: "binomial(link = 'probit')". `start` holds starting
-    coefficients; `epsilon` and `maxit` are R's convergence controls. Other options are `Lm`'s.
+    Parameters
+    ----------
+    family
+        "gaussian", "binomial", "poisson", "Gamma", "inverse.gaussian", "quasibinomial",
+        "quasipoisson" or "quasi". It may be written as in R: "binomial(link = 'probit')".
+    link
+        Such as "logit", "probit" or "log"; by default, the family's own.
+    variance
+        For "quasi": "constant", "mu(1-mu)", "mu", "mu^2" or "mu^3".
+    start : array of shape (coefficients,)
+        The coefficients to start from.
+    epsilon
+        The relative change in deviance at which the iterations stop.
+    maxit
+        The most iterations.
 
+    Examples
+    --------
     >>> ef.Glm("y ~ x", family="binomial(link = 'probit')")
     Glm('y ~ x', family='binomial', link='probit')
     """
@@ -81,32 +84,39 @@ class Glm(RegressionSpec):
         )
 
     def replace(self, **changes: Any) -> Glm:
-        """A copy with some options changed. As in R, another family brings its own link."""
+        # As in R, another family brings its own link.
         defaults = {"link": None, "variance": None} if "family" in changes else {}
         return super().replace(**(defaults | changes))
 
     def with_formula(self, formula: Formula) -> Glm:
         return super().with_formula(formula).replace(start=None)
 
-    def prepare(self, data: Any, exclude: Collection[str] = (), **options: Any) -> Training:
-        training = super().prepare(data, exclude, **options)
-        return with_binary_response(training, as_classes=self._family().distribution == "binomial")
+    @property
+    def responses(self) -> Collection[type[Response]]:
+        binomial = self._family().distribution == "binomial"
+        return (Numbers, Classes, Columns) if binomial else (Numbers,)
 
-    def fit(self, data: Any) -> GlmFit:
-        """Fit the model to a table, with a warning for each thing that went wrong."""
+    def as_member(self, host: Host) -> Glm:
+        """One that names no family is logistic for classes."""
+        logistic = isinstance(host.kind, Classes) and (self.family, self.link) == ("gaussian", None)
+        member = super().as_member(host)
+        return member.replace(family="binomial") if logistic else member
+
+    def fit(self, data: Table) -> GlmFit:
         fit = self.fit_training(self.prepare(data))
         for note in fit.notes:
             warn(note)
         return fit
 
     def fit_training(self, training: Training) -> GlmFit:
+        self.check_takes(training)
         problem = self.problem(training).counted_rows()
         with blas.threads_for(problem.x.shape):
             return self._fitted(training, problem, self._solve(problem))
 
     def _fitted(self, training: Training, problem: Problem, outcome: Outcome) -> GlmFit:
         family, y, weights, mu = problem.family, problem.y, problem.weights, outcome.mu
-        df_residual = len(y) - outcome.solution.rank
+        likelihood = family.log_likelihood(y, mu, weights, problem.trials, outcome.deviance)
         working = (y - mu) / family.slope(outcome.eta)
         return GlmFit(
             spec=self,
@@ -114,10 +124,8 @@ class Glm(RegressionSpec):
             training=training,
             solution=outcome.solution,
             deviance=outcome.deviance,
-            df_residual=df_residual,
-            maximum_log_likelihood=family.log_likelihood(
-                y, mu, weights, problem.trials, outcome.deviance
-            ),
+            df_residual=len(y) - outcome.solution.rank,
+            maximum_log_likelihood=likelihood,
             null_deviance=null_deviance(problem, intercept=training.frame.design.intercept),
             pearson_sum=float(outcome.working_weights @ working**2),
             weighted_at=outcome.weighted_at,
@@ -131,7 +139,7 @@ class Glm(RegressionSpec):
         frame, family = training.frame, self._family()
         y, weights = response_and_weights(training, family)
         offset = np.zeros(len(y)) if frame.offset is None else frame.offset
-        trials = training.response.sum(axis=1) if training.response.ndim > 1 else None
+        trials = training.response.sum(axis=1) if isinstance(training.kind, Columns) else None
         return Problem(frame.matrix(), y, weights, offset, family, self.epsilon, self.maxit, trials)
 
     def submodels(self, training: Training) -> Refit:
@@ -156,6 +164,44 @@ class Glm(RegressionSpec):
             )
         return fit_glm_from(problem, np.array(self.start))
 
+    def _refusal(self, what: str, training: Training) -> str:
+        if isinstance(kind := training.kind, Columns):
+            return too_many_columns(kind)
+        return (
+            f"{kind.label} holds {kind.name}, and the {self.family} family needs numbers. For two "
+            'classes, pass family="binomial".'
+        )
+
+
+class _Unnamed(str):
+    """The default family, as opposed to the same one asked for."""
+
+
+_GAUSSIAN = _Unnamed(Glm.family)
+
+
+@fitting(Glm)
+def glm(formula: str, data: Table, family: str = _GAUSSIAN, **options: Any) -> GlmFit:
+    """Fit a generalised linear model.
+
+    Separated data and a fit that does not converge give a warning, and a note in the summary.
+
+    Returns
+    -------
+    GlmFit
+
+    Examples
+    --------
+    >>> table = {"died": [0, 0, 1, 0, 1, 1], "dose": [1, 2, 3, 4, 5, 6]}
+    >>> fit = ef.glm("died ~ dose", table, family="binomial")
+    >>> fit.predict({"dose": [5]}, type="response").round(3).tolist()
+    [0.861]
+    """
+    fit = Glm(formula, family=Glm.family if family is _GAUSSIAN else family, **options).fit(data)
+    if family is _GAUSSIAN:
+        warn_if_linear_probability(fit.rows(), fit.estimate)
+    return fit
+
 
 @record
 class GlmFit(LinearFit):
@@ -163,9 +209,15 @@ class GlmFit(LinearFit):
 
     As in R, `predict` gives the linear predictor unless `type="response"`; a model of two classes
     also has "class" and "prob". It takes `se_fit=True` and `interval="confidence"`.
+
+    Examples
+    --------
+    >>> ef.glm("y ~ x", {"y": [1, 3, 2, 6], "x": [1, 2, 3, 4]}, "poisson").converged
+    True
     """
 
     generalised = True
+    _internal = "pearson_sum weighted_at"
 
     spec: Glm
     null_deviance: float
@@ -200,15 +252,12 @@ class GlmFit(LinearFit):
             return 1.0
         return self.pearson_sum / self.df_residual if self.df_residual else math.nan
 
-    def estimate(self, frame: Frame) -> Floats:
-        return self._estimates_at(self._linear_predictor(frame))
-
-    def _summary_blocks(self, digits: int, scipen: int, vcov: Vcov, data: Any) -> list[str | Table]:
+    def _closing(self, digits: int, scipen: int, robust: Floats | None) -> list[str]:
         dispersion = format_number(self.dispersion, scipen=scipen)
         deviances = format_numbers([self.null_deviance, self.deviance], max(5, digits + 1), scipen)
         deviances = [text.replace(" NA", "NaN") for text in deviances]
         dfs = format_numbers([self.df_null, self.df_residual], scipen=99)
-        lines = [
+        return [
             f"\n(Dispersion parameter for {self.family.name} family taken to be {dispersion})\n",
             f"    Null deviance: {deviances[0]}  on {dfs[0]}  degrees of freedom",
             f"Residual deviance: {deviances[1]}  on {dfs[1]}  degrees of freedom",
@@ -217,9 +266,8 @@ class GlmFit(LinearFit):
             f"Number of Fisher Scoring iterations: {self.iterations}\n",
             *(f"Note: {note}\n" for note in self.notes),
         ]
-        return [*self._test_blocks(digits, scipen, vcov, data), "\n".join(lines)]
 
-    def to_statsmodels(self, data: Any = None) -> Any:
+    def to_statsmodels(self, data: Table | None = None) -> Any:
         from .to_statsmodels import statsmodels_results
 
         training, history = self.rows(data), (self.iterations, self.converged)
@@ -228,18 +276,9 @@ class GlmFit(LinearFit):
     def term_tests(self) -> GlmTests:
         return GlmTests(self, self.null_deviance)
 
-    def _estimates_at(self, eta: Floats) -> Floats:
-        mu = self.family.mean(eta)
-        if self.classes is None:
-            return mu
-        mu = np.clip(mu, 0, 1)  # the log and identity links can leave the range on new rows
-        return np.column_stack([1 - mu, mu])
-
     def _printed(self) -> Summary:
-        null, residual, aic = (
-            format_number(significant(each, 4))
-            for each in (self.null_deviance, self.deviance, self.aic())
-        )
+        values = (self.null_deviance, self.deviance, self.aic())
+        null, residual, aic = (format_number(significant(each, 4)) for each in values)
         lines = [
             f"\nDegrees of Freedom: {self.df_null} Total (i.e. Null);  {self.df_residual} Residual",
             *self._dropped_lines(),
@@ -248,9 +287,9 @@ class GlmFit(LinearFit):
         ]
         return Summary(f"\nCall:  {self.spec.call()}\n", *self._estimate_blocks(), "\n".join(lines))
 
-    def _statistics(self) -> dict[str, Any]:
+    def _goodness_of_fit(self) -> dict[str, Statistic]:
         null = {"null_deviance": self.null_deviance, "df_null": self.df_null}
-        return null | super()._statistics()
+        return {key: Statistic(key, value, usual=False) for key, value in null.items()}
 
     def _residuals(self, training: Training, kind: str | None = None) -> Floats:
         y, weights = response_and_weights(training, self.family)
@@ -276,10 +315,10 @@ class GlmFit(LinearFit):
         deviance = family.deviance_residuals(y, mu, weights)
         return problem.x, working_weights, scores, pearson, deviance
 
-    def _limits(self, positions: list[int], level: float, vcov: Vcov, data: Any) -> Floats:
+    def _limits(self, positions: list[int], level: float, vcov: Vcov, data: Table | None) -> Floats:
         if vcov is not None or not self.dispersion > 0:
             return super()._limits(positions, level, vcov, data)
-        kept, errors = self.solution.kept, self._tests()[:, 1]
+        kept, errors = self.solution.kept, self._tests(self._covariance())[:, 1]
         problem = self.spec.problem(self.rows(data)).counted_rows().with_columns(kept)
         optimum = Optimum(self._estimates[kept], errors[kept], self.deviance, self.dispersion)
         limits = np.full((len(positions), 2), np.nan)
@@ -289,18 +328,7 @@ class GlmFit(LinearFit):
         return limits
 
     def _prediction_types(self) -> tuple[str, ...]:
-        return ("link", "response", *(("class", "prob") if self.classes else ()))
-
-    def _prediction_options(self) -> tuple[str, ...]:
-        return ("se_fit",)
-
-    def _interval_kinds(self) -> tuple[str, ...]:
-        return ("confidence",)
-
-    def _shown(self, eta: Floats, kind: str) -> pd.Series | pd.DataFrame:
-        if kind in ("link", "response"):
-            return super()._shown(eta, kind)
-        return self._present(self._estimates_at(eta), kind)
+        return tuple(dict.fromkeys(("link", "response", *self.kind.prediction_types)))
 
 
 def _check_start(start: Any) -> tuple[float, ...]:

@@ -1,10 +1,19 @@
 """What went wrong in fitting a generalised linear model, in words."""
 
+from collections.abc import Callable
+
 import numpy as np
 
+from ...arrays import Floats
+from ...core.response import Columns
 from ...core.training import Training
 from ...engines.linear.families import Family, is_whole
 from ...engines.linear.irls import Outcome, Problem, diverging_columns
+from ...errors import warn
+from ...formula import Frame
+from .linear_spec import is_binary
+
+_ROUNDING = 1e-8  # a group of ones is fitted as 1, give or take this
 
 
 def fitting_notes(training: Training, problem: Problem, outcome: Outcome) -> tuple[str, ...]:
@@ -35,10 +44,23 @@ def fitting_notes(training: Training, problem: Problem, outcome: Outcome) -> tup
     return tuple(notes)
 
 
+def warn_if_linear_probability(training: Training, estimate: Callable[[Frame], Floats]) -> None:
+    """Impossible risks from a model that names no family: a logistic one was probably meant."""
+    counted = training.weights_or_ones > 0
+    if is_binary(training.response[counted]):
+        means = estimate(training.frame)[counted]
+        if means.min() < -_ROUNDING or means.max() > 1 + _ROUNDING:
+            warn(
+                f"{training.kind.label} holds only 0 and 1, and some fitted values lie outside "
+                'that range, because glm is gaussian by default. Pass family="binomial" for a '
+                'logistic regression, or family="gaussian" to keep this model.'
+            )
+
+
 def _fractional_counts(training: Training, family: Family) -> bool:
     """Whether a family that counts was given fractions."""
     weights = training.weights_or_ones
     y = training.response[weights > 0]
     if family.name == "binomial":
-        return not is_whole(y if y.ndim > 1 else y * weights[weights > 0])
+        return not is_whole(y if isinstance(training.kind, Columns) else y * weights[weights > 0])
     return family.name == "poisson" and not is_whole(y)

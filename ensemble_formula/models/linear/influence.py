@@ -34,13 +34,14 @@ class Influence:
         leverage = self.weights * self.solution.prediction_variances(self.x)
         return np.where(leverage > _CERTAIN, 1.0, leverage)
 
-    def standardized(self, residuals: Floats) -> Floats:
+    def standardized(self, kind: str) -> Floats:
+        residuals = self.deviance if kind == "deviance" else self.pearson
         with np.errstate(all="ignore"):
             return residuals / np.sqrt(self.dispersion * self._freedom)
 
     def cooks_distance(self) -> Floats:
         with np.errstate(all="ignore"):
-            squares = self.standardized(self.pearson) ** 2
+            squares = self.standardized("pearson") ** 2
             return squares * self.leverage / self._freedom / self.solution.rank
 
     def sigma_without(self) -> Floats:
@@ -49,7 +50,7 @@ class Influence:
             own_share = np.nan_to_num(self.deviance**2 / self._freedom)
             return np.sqrt((self.deviance @ self.deviance - own_share) / (self.df_residual - 1))
 
-    def studentized(self, *, scaled: bool) -> Floats:
+    def studentized(self, scaled: bool) -> Floats:
         """The signed root of the deviance reduction when each row is left out."""
         with np.errstate(all="ignore"):
             reduction = self.deviance**2 + self.leverage * self.pearson**2 / self._freedom

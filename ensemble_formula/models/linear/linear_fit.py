@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
@@ -13,20 +13,20 @@ import pandas as pd
 
 from ...arrays import Floats
 from ...checks import check_choice, check_flag, print_settings
-from ...core.coefficients import Vcov
+from ...core.coefficients import Block, Vcov, describe_covariance, is_classical
 from ...core.distributions import t_quantile
-from ...core.level_averaging import mixed_predictions, unseen_factors
 from ...core.records import record
 from ...core.regression import RegressionFit
-from ...core.training import RowValues, Training, row_weights
+from ...core.training import RowValues, Table, Training, row_weights
 from ...engines.linear.families import Family
 from ...engines.linear.least_squares import Solution
 from ...errors import EnsembleFormulaError, warn
 from ...formula import Frame
-from ...render.summary import Summary, Table
+from ...render.exhibits import Exhibit, Exhibits
+from ...render.summary import Summary
 from .covariance import sandwich
 from .influence import Influence
-from .predictor import LinearPredictor
+from .predictor import LinearPredictor, as_estimates, prediction_variances, warn_if_undetermined
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -36,7 +36,7 @@ ResidualType = Literal["response", "working", "pearson", "deviance"]
 # The arrays of `Influence`: model matrix, weights, scores, and Pearson and deviance residuals.
 RowTerms = tuple[Floats, Floats, Floats, Floats, Floats]
 
-_BLOCK_CELLS = 2**22  # of the model matrix, where new rows need one
+_HEADLINE = ("r_squared", "adj_r_squared", "sigma", "deviance", "aic")
 
 
 @record
@@ -44,6 +44,7 @@ class LinearFit(RegressionFit):
     """A regression with one coefficient for each column of the model matrix."""
 
     generalised: ClassVar[bool] = False
+    _internal = "estimates_dispersion generalised solution"
 
     solution: Solution
 
@@ -83,7 +84,12 @@ class LinearFit(RegressionFit):
         return self.df_residual if self.estimates_dispersion else super().test_df
 
     def summary(
-        self, digits: int | None = None, scipen: int = 0, *, vcov: Vcov = None, data: Any = None
+        self,
+        digits: int | None = None,
+        scipen: int = 0,
+        *,
+        vcov: Vcov = None,
+        data: Table | None = None,
     ) -> Summary:
         """The model as R's `summary` prints it, with a note on anything that went wrong.
 
@@ -109,10 +115,16 @@ class LinearFit(RegressionFit):
         >>> "Residual standard error: 1.449" in str(fit.summary(vcov="HC1"))
         True
         """
-        blocks = self._summary_blocks(*print_settings(digits, scipen), vcov, data)
-        return Summary(f"\nCall:\n{self.spec.call()}\n", *blocks)
+        digits, scipen = print_settings(digits, scipen)
+        covariance = self._chosen_covariance(vcov, data)
+        robust = None if is_classical(vcov) else covariance
+        blocks = self._opening(digits, scipen) + self._test_blocks(digits, scipen, covariance)
+        if robust is not None and self.coefficient_names:
+            blocks.append(f"Standard errors: {describe_covariance(vcov)}")
+        closing = "\n".join(self._closing(digits, scipen, robust))
+        return Summary(f"\nCall:\n{self.spec.call()}\n", *blocks, closing)
 
-    def fitted(self, data: Any = None) -> pd.Series:
+    def fitted(self, data: Table | None = None) -> pd.Series:
         """The fitted means of the training rows.
 
         Parameters
@@ -131,10 +143,9 @@ class LinearFit(RegressionFit):
         >>> fit.fitted().round(1).tolist()
         [0.9, 2.3, 3.7, 5.1]
         """
-        training = self.rows(data)
-        return self._per_row(self.family.mean(self._linear_predictor(training.frame)), training)
+        return self._per_row(data, lambda t: self.family.mean(self._linear_predictor(t.frame)))
 
-    def residuals(self, type: ResidualType | None = None, data: Any = None) -> pd.Series:
+    def residuals(self, type: ResidualType | None = None, data: Table | None = None) -> pd.Series:
         """The residuals of the training rows.
 
         Parameters
@@ -156,10 +167,9 @@ class LinearFit(RegressionFit):
         [0.1, 0.7, -1.7, 0.9]
         """
         kind = None if type is None else check_choice("type", type, get_args(ResidualType))
-        training = self.rows(data)
-        return self._per_row(self._residuals(training, kind), training)
+        return self._per_row(data, lambda training: self._residuals(training, kind))
 
-    def hatvalues(self, data: Any = None) -> pd.Series:
+    def hatvalues(self, data: Table | None = None) -> pd.Series:
         """Each training row's leverage.
 
         Parameters
@@ -178,10 +188,9 @@ class LinearFit(RegressionFit):
         >>> fit.hatvalues().round(1).tolist()
         [0.7, 0.3, 0.3, 0.7]
         """
-        training = self.rows(data)
-        return self._per_row(self._influence(training).leverage, training)
+        return self._per_row(data, lambda training: self._influence(training).leverage)
 
-    def cooks_distance(self, data: Any = None) -> pd.Series:
+    def cooks_distance(self, data: Table | None = None) -> pd.Series:
         """How far leaving out each training row would move the coefficients.
 
         Parameters
@@ -200,11 +209,10 @@ class LinearFit(RegressionFit):
         >>> fit.cooks_distance().round(2).tolist()
         [0.02, 0.07, 0.42, 1.5]
         """
-        training = self.rows(data)
-        return self._per_row(self._influence(training).cooks_distance(), training)
+        return self._per_row(data, lambda training: self._influence(training).cooks_distance())
 
     def rstandard(
-        self, type: Literal["deviance", "pearson"] = "deviance", data: Any = None
+        self, type: Literal["deviance", "pearson"] = "deviance", data: Table | None = None
     ) -> pd.Series:
         """The residuals, each divided by its standard error.
 
@@ -226,12 +234,10 @@ class LinearFit(RegressionFit):
         >>> fit.rstandard().round(2).tolist()
         [0.13, 0.58, -1.4, 1.13]
         """
-        kind, training = check_choice("type", type, ("deviance", "pearson")), self.rows(data)
-        rows = self._influence(training)
-        residuals = rows.deviance if kind == "deviance" else rows.pearson
-        return self._per_row(rows.standardized(residuals), training)
+        kind = check_choice("type", type, ("deviance", "pearson"))
+        return self._per_row(data, lambda training: self._influence(training).standardized(kind))
 
-    def rstudent(self, data: Any = None) -> pd.Series:
+    def rstudent(self, data: Table | None = None) -> pd.Series:
         """Residuals standardised by the fit that leaves their own row out.
 
         Parameters
@@ -250,11 +256,10 @@ class LinearFit(RegressionFit):
         >>> fit.rstudent().round(2).tolist()
         [0.09, 0.45, -7.6, 1.34]
         """
-        training = self.rows(data)
-        values = self._influence(training).studentized(scaled=self.estimates_dispersion)
-        return self._per_row(values, training)
+        scaled = self.estimates_dispersion
+        return self._per_row(data, lambda training: self._influence(training).studentized(scaled))
 
-    def plot(self, data: Any = None, *, ax: Axes | None = None) -> Figure:
+    def plot(self, data: Table | None = None, *, ax: Axes | None = None) -> Figure:
         """Draw R's four diagnostic panels.
 
         Parameters
@@ -290,16 +295,16 @@ class LinearFit(RegressionFit):
             labels=frame.table.index[frame.rows[shown]],
             predicted=self._linear_predictor(frame)[shown],
             residuals=(rows.pearson if generalised else self._residuals(training))[shown],
-            standardized=rows.standardized(rows.pearson)[shown],
+            standardized=rows.standardized("pearson")[shown],
             leverage=np.where(rows.leverage < 1, rows.leverage, np.nan)[shown],
             cooks_distance=rows.cooks_distance()[shown],
             rank=self.rank,
-            standardized_deviance=rows.standardized(rows.deviance)[shown] if generalised else None,
+            standardized_deviance=rows.standardized("deviance")[shown] if generalised else None,
         )
         return diagnostic_panels(diagnostics, f"{self.spec.name}({self.spec.formula})", ax)
 
     @abstractmethod
-    def to_statsmodels(self, data: Any = None) -> Any:
+    def to_statsmodels(self, data: Table | None = None) -> Any:
         """This fit as statsmodels' results, without aliased columns or rows of zero weight.
 
         Parameters
@@ -319,6 +324,19 @@ class LinearFit(RegressionFit):
         0.7
         """
 
+    def estimate(self, frame: Frame) -> Floats:
+        return as_estimates(self.kind, self.family.mean(self._linear_predictor(frame)))
+
+    def exhibits(self) -> Exhibits:
+        labels = {key: row.label for key, row in self.footer().items()}
+        caption = "Residuals and influence. The most extreme rows are marked."
+        drawn = self.training is not None and self.df_residual > 0
+        return Exhibits(
+            "Generalised linear model" if self.generalised else "Linear model",
+            {key: labels[key] for key in _HEADLINE if key in labels},
+            [Exhibit("Diagnostics", caption, self.plot, first=True)] if drawn else [],
+        )
+
     @abstractmethod
     def _residuals(self, training: Training, kind: str | None = None) -> Floats: ...
 
@@ -329,9 +347,13 @@ class LinearFit(RegressionFit):
         terms = self._row_terms(training)
         return Influence(self.solution, self.dispersion, self.df_residual, *terms)
 
+    def _opening(self, digits: int, scipen: int) -> list[Block]:
+        """What `summary` shows above the coefficients."""
+        return []
+
     @abstractmethod
-    def _summary_blocks(self, digits: int, scipen: int, vcov: Vcov, data: Any) -> list[str | Table]:
-        """What `summary` shows after the call."""
+    def _closing(self, digits: int, scipen: int, robust: Floats | None) -> list[str]:
+        """The lines below them. `robust` is their covariance, unless that is the classical one."""
 
     @property
     def _estimates(self) -> Floats:
@@ -347,25 +369,22 @@ class LinearFit(RegressionFit):
         return LinearPredictor(self.design, self.solution.coefficients)
 
     def _checked_predictor(self, frame: Frame) -> Floats:
-        """The linear predictor, with a warning for rows where aliasing makes it arbitrary."""
-        if self.rank < len(self.solution.coefficients):
-            known = np.concatenate([self.solution.estimable(x) for x in _matrix_blocks(frame)])
-            if len(unknown := np.unique(frame.rows[~known])):
-                aliased = pd.Index(self.coefficient_names)[~self.solution.kept][:3]
-                warn(
-                    f"The training data do not determine {len(unknown)} of these predictions, "
-                    f"first for row {frame.table.index[unknown[0]]}. They take the aliased "
-                    f"coefficients ({', '.join(aliased)}) as 0; drop the terms that hold them."
-                )
+        warn_if_undetermined(self.solution, frame)
         return self._linear_predictor(frame)
+
+    def _prediction_options(self) -> tuple[str, ...]:
+        return ("se_fit",) if self.generalised else ("se_fit", "weights")
+
+    def _interval_kinds(self) -> tuple[str, ...]:
+        return ("confidence",) if self.generalised else ("confidence", "prediction")
 
     def _predict(self, frame: Frame, kind: str, **options: Any) -> pd.Series | pd.DataFrame:
         if _wants_errors("none", **options):
             return self._interval(frame, kind, "confidence", 0.95, **options)[["fit", "se_fit"]]
-        return self._shown(self._checked_predictor(frame), kind)
-
-    def _shown(self, eta: Floats, kind: str) -> pd.Series | pd.DataFrame:
-        return pd.Series(eta if kind == "link" else self.family.mean(eta), copy=False)
+        eta = self._checked_predictor(frame)
+        if kind in ("link", "response"):
+            return pd.Series(eta if kind == "link" else self.family.mean(eta), copy=False)
+        return self.kind.present(as_estimates(self.kind, self.family.mean(eta)), kind)
 
     def _interval(
         self, frame: Frame, kind: str, interval: str, level: float, **options: Any
@@ -374,8 +393,7 @@ class LinearFit(RegressionFit):
         if kind not in ("link", "response"):
             raise EnsembleFormulaError('Intervals and se_fit need type="link" or type="response".')
         with_errors, eta = _wants_errors(interval, **options), self._checked_predictor(frame)
-        variances = [self.solution.prediction_variances(x) for x in _matrix_blocks(frame)]
-        errors = spread = np.sqrt(self.dispersion * np.concatenate(variances))
+        errors = spread = np.sqrt(self.dispersion * prediction_variances(self.solution, frame))
         if interval == "prediction":
             with np.errstate(divide="ignore"):
                 noise = self.dispersion / self._weights_for(frame, options.get("weights"))
@@ -405,21 +423,17 @@ class LinearFit(RegressionFit):
     def _covariance(self) -> Floats:
         return self.dispersion * self.solution.unscaled_covariance()
 
-    def _robust_covariance(self, vcov: Vcov, data: Any) -> Floats:
+    def _robust_covariance(self, vcov: Vcov, data: Table | None) -> Floats:
         training = self.rows(data)
         rows, linear = self._influence(training), not self.generalised
         return sandwich(vcov, rows, training, self.spec.functions, linear=linear)
 
-    def _per_row(self, values: Floats, training: Training) -> pd.Series:
-        return self.align(pd.Series(values), training.frame, training)
+    def _per_row(self, data: Table | None, values: Callable[[Training], Floats]) -> pd.Series:
+        training = self.rows(data)
+        return self.align(pd.Series(values(training)), training.frame, training)
 
     def _added_columns(self, frame: Frame) -> pd.DataFrame:
-        def linear(rows: Frame) -> pd.Series:
-            return pd.Series(self._checked_predictor(rows))
-
-        unseen = unseen_factors(frame)
-        fitted = mixed_predictions(self, frame, linear, 0.95, None) if unseen else linear(frame)
-        added = {".fitted": fitted.to_numpy()}
+        added = {".fitted": self._checked_predictor(frame)}
         if self.training is not None and self.is_training(frame):
             rows = self._influence(self.training)
             added |= {
@@ -427,8 +441,10 @@ class LinearFit(RegressionFit):
                 ".hat": rows.leverage,
                 ".sigma": rows.sigma_without(),
                 ".cooksd": rows.cooks_distance(),
-                ".std_resid": rows.standardized(rows.deviance),
+                ".std_resid": rows.standardized("deviance"),
             }
+        elif not self.generalised and set(self.design.response_columns) <= set(frame.table):
+            added[".resid"] = self.observed(frame.table)[frame.rows] - added[".fitted"]
         return pd.DataFrame(added)
 
 
@@ -437,12 +453,3 @@ def _wants_errors(interval: str, se_fit: bool = False, weights: RowValues = None
     if weights is not None and interval != "prediction":
         raise EnsembleFormulaError('weights= applies only with interval="prediction".')
     return check_flag("se_fit", se_fit)
-
-
-def _matrix_blocks(frame: Frame) -> Iterator[Floats]:
-    size = max(1, _BLOCK_CELLS // max(1, len(frame.design.column_names)))
-    if len(frame) <= size:
-        yield frame.matrix()
-        return
-    for start in range(0, len(frame), size):
-        yield frame.take(np.arange(start, min(start + size, len(frame)))).matrix()

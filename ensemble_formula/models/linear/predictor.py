@@ -1,10 +1,17 @@
-"""The model matrix times the coefficients, without building the matrix."""
+"""Predictions from a solution, which never build the whole model matrix."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
 from ...arrays import Floats
+from ...core.response import Classes, Numbers, Response
+from ...engines.linear.least_squares import Solution
+from ...errors import warn
 from ...formula import Design, Frame
 from ...formula.coding import CodedTerm, code_terms
+
+_BLOCK_CELLS = 2**22  # of the model matrix, where new rows need one
 
 
 class LinearPredictor:
@@ -62,3 +69,37 @@ class _TermTable:
         for i in self.scalars:
             part = part * values[i]
         return part
+
+
+def as_estimates(kind: Response, means: Floats) -> Floats:
+    return kind.pick({Numbers: lambda mu: mu, Classes: _probabilities}, "A linear model")(means)
+
+
+def prediction_variances(solution: Solution, frame: Frame) -> Floats:
+    """(n,): of the linear predictor, at unit dispersion."""
+    return np.concatenate([solution.prediction_variances(x) for x in _matrix_blocks(frame)])
+
+
+def warn_if_undetermined(solution: Solution, frame: Frame) -> None:
+    """Warn of rows whose prediction depends on which columns are called aliased."""
+    if solution.rank < len(solution.coefficients):
+        known = np.concatenate([solution.estimable(x) for x in _matrix_blocks(frame)])
+        if len(unknown := np.unique(frame.rows[~known])):
+            aliased = np.array(frame.design.column_names)[~solution.kept][:3]
+            warn(
+                f"The training data do not determine {len(unknown)} of these predictions, "
+                f"first for row {frame.table.index[unknown[0]]}. They take the aliased "
+                f"coefficients ({', '.join(aliased)}) as 0; drop the terms that hold them."
+            )
+
+
+def _probabilities(mu: Floats) -> Floats:
+    mu = np.clip(mu, 0, 1)  # the log and identity links can leave the range on new rows
+    return np.column_stack([1 - mu, mu])
+
+
+def _matrix_blocks(frame: Frame) -> Iterator[Floats]:
+    size = max(1, _BLOCK_CELLS // max(1, len(frame.design.column_names)))
+    for start in range(0, max(1, len(frame)), size):
+        rows = np.arange(start, min(start + size, len(frame)))
+        yield (frame if len(rows) == len(frame) else frame.take(rows)).matrix()

@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from ...arrays import Floats
 from ...core.distributions import f_tail
 from ...core.regression import Reductions, Refit, Submodel, TermTests
+from ...core.training import Table
 from ...errors import EnsembleFormulaError
 from ...render.anova_tables import AnovaTable, anova_table
 from .linear_fit import LinearFit
@@ -26,25 +26,25 @@ class _LinearTests(TermTests):
         with np.errstate(all="ignore"):
             return self.fit.nobs * np.log(deviances / self.fit.nobs)
 
-    def _f_table(self, heading: str, terms: Reductions, residual_sum: float) -> AnovaTable:
-        labels, sums, df = terms
+    def _f_table(self, title: str, terms: Reductions, residual_sum: float) -> AnovaTable:
+        about, labels, sums, df = terms
         with np.errstate(all="ignore"):
             statistics = sums / df * self.fit.df_residual / residual_sum
         columns = {"Sum Sq": [*sums, residual_sum], "Df": [*df, self.fit.df_residual]}
         tests = _f_columns(statistics, f_tail(statistics, df, self.fit.df_residual))
-        return anova_table(heading, [*labels, "Residuals"], columns | tests)
+        return anova_table(f"{title} {about}", [*labels, "Residuals"], columns | tests)
 
 
 @dataclass(frozen=True)
 class GlmTests(_LinearTests):
     null_deviance: float
 
-    def marginal(self, about: str, terms: Reductions, test: str | None, data: Any) -> AnovaTable:
+    def marginal(self, terms: Reductions, test: str | None, data: Table | None) -> AnovaTable:
         if test != "F":
-            return super().marginal(about, terms, test, data)
+            return super().marginal(terms, test, data)
         # As in car, F measures the dispersion from the residuals even where the family fixes it.
         residual_sum = (self.fit.residuals("pearson", data) ** 2).sum()
-        return self._f_table(f"{self.title} {about}", terms, residual_sum)
+        return self._f_table(self.title, terms, residual_sum)
 
     def _model_name(self) -> str:
         return self.fit.family.name
@@ -59,7 +59,7 @@ class LmTests(_LinearTests):
     title = "Analysis of Variance Table"
     comparison_columns = ("Res.Df", "RSS", "Df", "Sum of Sq")
 
-    def sequential(self, test: str | None, data: Any) -> AnovaTable:
+    def sequential(self, test: str | None, data: Table | None) -> AnovaTable:
         _check_f(test)
         fit, terms = self.fit, self.fit.design.terms
         owners = fit.design.assign[fit.solution.kept] + 1
@@ -76,9 +76,9 @@ class LmTests(_LinearTests):
         heading = f"{self.title}\n\nResponse: {fit.response.label}"
         return anova_table(heading, [*labels, "Residuals"], columns)
 
-    def marginal(self, about: str, terms: Reductions, test: str | None, data: Any) -> AnovaTable:
+    def marginal(self, terms: Reductions, test: str | None, data: Table | None) -> AnovaTable:
         _check_f(test)
-        return self._f_table(f"Anova Table {about}", terms, self.fit.deviance)
+        return self._f_table("Anova Table", terms, self.fit.deviance)
 
     def criterion(self, k: float) -> float:
         return float(self._misfit(np.array(self.fit.deviance))) + k * self.fit.rank

@@ -6,33 +6,35 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ...arrays import Floats
 from ...core.new_rows import new_rows
+from ...core.records import aliases
+from ...core.response import Classes
 from ...core.spec import Spec
-from ...errors import EnsembleFormulaError, shown
+from ...core.training import Table
+from ...errors import EnsembleFormulaError, shown, warn
 from ...formula import Formula, as_table, quote
 from ...runtime import rng
-from ..forest.ranger_options import public_name
 from .protocol import copied
+
+Inputs = Table | ArrayLike
 
 
 def _options(value: Any) -> dict[str, Any]:
     """The parts of a spec, an estimator or a dict of members that can be set by name."""
     if isinstance(value, Spec):
         stored = {each.name: getattr(value, each.name) for each in fields(value)}
-        return value.options() | stored | {public_name(name): each for name, each in stored.items()}
+        renamed = {alias: stored[name] for name, alias in aliases(type(value)).items()}
+        return value.options() | stored | renamed
     if isinstance(value, Mapping):
         return {name: each for name, each in value.items() if isinstance(name, str)}
     return {}
-
-
-def _is_estimator(value: Any) -> bool:
-    return hasattr(value, "get_params") and not isinstance(value, type)
 
 
 def _nested_options(path: str, value: Any) -> dict[str, Any]:
@@ -42,6 +44,10 @@ def _nested_options(path: str, value: Any) -> dict[str, Any]:
     for name, each in _options(value).items():
         found |= {f"{path}__{name}": each, **_nested_options(f"{path}__{name}", each)}
     return found
+
+
+def _is_estimator(value: Any) -> bool:
+    return hasattr(value, "get_params") and not isinstance(value, type)
 
 
 def _changed(path: str, value: Any, changes: dict[str, Any]) -> Any:
@@ -72,9 +78,7 @@ def _changed(path: str, value: Any, changes: dict[str, Any]) -> Any:
             direct[name] = changed
     if not direct:
         return value
-    if isinstance(value, Mapping):
-        return {**value, **direct}
-    return value.replace(**{public_name(name): new for name, new in direct.items()})
+    return {**value, **direct} if isinstance(value, Mapping) else value.replace(**direct)
 
 
 class _FormulaEstimator(BaseEstimator):
@@ -130,10 +134,20 @@ class _FormulaEstimator(BaseEstimator):
             )
         return text, formula.names[0]
 
-    def _estimates(self, X: Any) -> NDArray[np.float64]:
+    def _estimates(self, X: Any) -> Floats:
         check_is_fitted(self)
-        with new_rows(check_ranges=False):
-            return self.fit_.estimates(self._table(X, reset=False))
+        table = self._table(X, reset=False)
+        with new_rows(check_ranges=False) as call:
+            estimates = self.fit_.estimates(table)
+            # One missing prediction would leave a whole fold without a score.
+            if call.gaps:
+                warn(
+                    f"Some rows have missing values in {', '.join(call.gaps)}, where the model met "
+                    "none in training. They get the training median or commonest level."
+                )
+                call.impute, call.gaps = True, {}
+                estimates = self.fit_.estimates(table)
+        return estimates
 
     def _table(self, X: Any, reset: bool) -> pd.DataFrame:
         """A table keeps its column names and types; an array's columns become x0, x1, ..."""
@@ -156,52 +170,133 @@ class _FormulaEstimator(BaseEstimator):
 class FormulaRegressor(RegressorMixin, _FormulaEstimator):
     """A spec as a scikit-learn regressor. The fitted model is `fit_`.
 
-    Options are tuned as `spec__mtry`, and deeper ones as `spec__learner__max_depth`. A spec
-    without a formula uses every column of X. An unseen level gets the mean prediction over the
-    known ones.
+    An unseen level gets the mean prediction over the known ones, and a new gap is imputed.
 
+    Parameters
+    ----------
+    spec : Spec
+        The model. Without a formula it uses every column of X. Its options are tuned as
+        `spec__mtry`, and deeper ones as `spec__learner__max_depth`.
+    random_state : int, optional
+        The seed for a spec that has none.
+
+    Examples
+    --------
     >>> model = ef.FormulaRegressor(ef.Lm("y ~ I(x^2)"))
     >>> model.fit(pd.DataFrame({"x": [1, 2, 3]}), [2, 8, 18]).predict(pd.DataFrame({"x": [4]}))
     array([32.])
     """
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Inputs, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the spec.
+
+        Parameters
+        ----------
+        X : table or array of shape (rows, columns)
+            The predictors. An array's columns are named `x0`, `x1` and so on.
+        y : array of shape (rows,)
+            The response.
+        sample_weight : array of shape (rows,), optional
+            The rows' weights.
+
+        Returns
+        -------
+        self
+        """
         self._fit(X, self._target(y, np.float64), sample_weight)
-        if self.fit_.classes is not None:
+        if isinstance(self.fit_.kind, Classes):
             raise EnsembleFormulaError(f"{self.spec!r} predicts classes. Use FormulaClassifier.")
         return self
 
-    def predict(self, X: Any) -> NDArray[np.float64]:
+    def predict(self, X: Inputs) -> Floats:
+        """Predict numbers.
+
+        Parameters
+        ----------
+        X : table or array of shape (rows, columns)
+            The predictors. An array's columns are named `x0`, `x1` and so on.
+
+        Returns
+        -------
+        array of shape (rows,)
+        """
         return self._estimates(X)
 
 
 class FormulaClassifier(ClassifierMixin, _FormulaEstimator):
     """A spec as a scikit-learn classifier. The fitted model is `fit_`.
 
+    Parameters
+    ----------
+    spec : Spec
+        The model. Without a formula it uses every column of X. Its options are tuned as
+        `spec__mtry`, and deeper ones as `spec__learner__max_depth`.
+    random_state : int, optional
+        The seed for a spec that has none.
+
+    Examples
+    --------
     >>> model = ef.FormulaClassifier(ef.Tree())
     >>> model.fit([[1], [2], [8], [9]], ["low", "low", "high", "high"]).predict([[7]]).tolist()
     ['high']
     """
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Inputs, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the spec.
+
+        Parameters
+        ----------
+        X : table or array of shape (rows, columns)
+            The predictors. An array's columns are named `x0`, `x1` and so on.
+        y : array of shape (rows,)
+            The response.
+        sample_weight : array of shape (rows,), optional
+            The rows' weights.
+
+        Returns
+        -------
+        self
+        """
         labels = self._target(y, None)
         check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)
         self._levels = pd.Index(self.classes_.tolist())
         return self._fit(X, pd.Categorical.from_codes(codes, self._levels), sample_weight)
 
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+    def predict_proba(self, X: Inputs) -> Floats:
+        """The probability of each of `classes_`.
+
+        Parameters
+        ----------
+        X : table or array of shape (rows, columns)
+            The predictors. An array's columns are named `x0`, `x1` and so on.
+
+        Returns
+        -------
+        array of shape (rows, classes)
+        """
         estimates = self._estimates(X)
         # A class whose rows were all dropped is unknown to the fit.
-        shares = np.zeros((len(estimates), len(self.classes_)))
-        shares[:, self._levels.get_indexer(self.fit_.classes)] = estimates
-        return shares
+        probabilities = np.zeros((len(estimates), len(self.classes_)))
+        probabilities[:, self._levels.get_indexer(self.fit_.classes)] = estimates
+        return probabilities
 
-    def predict(self, X: Any) -> NDArray[Any]:
-        shares = self.predict_proba(X)
-        if (unknown := np.isnan(shares).any(axis=1)).any():
+    def predict(self, X: Inputs) -> NDArray[Any]:
+        """The likeliest class.
+
+        Parameters
+        ----------
+        X : table or array of shape (rows, columns)
+            The predictors. An array's columns are named `x0`, `x1` and so on.
+
+        Returns
+        -------
+        array of shape (rows,)
+        """
+        probabilities = self.predict_proba(X)
+        if (unknown := np.isnan(probabilities).any(axis=1)).any():
             raise EnsembleFormulaError(
-                f"Row {unknown.argmax()} has a missing value that the model cannot use, and an "
-                "array of labels has no place for a missing one. Impute it earlier in the Pipeline."
+                f"The formula gives no value for row {unknown.argmax()}, and an array of labels "
+                "has no place for a missing one. Correct that row earlier in the Pipeline."
             )
-        return self.classes_[shares.argmax(axis=1)]
+        return self.classes_[probabilities.argmax(axis=1)]

@@ -13,7 +13,6 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
-from sklearn.utils.validation import has_fit_parameter
 
 from ...arrays import Floats
 from ...errors import EnsembleFormulaError
@@ -101,16 +100,13 @@ def _takes_seed(function: Any) -> bool:
     return parameter is not None and parameter.default is None
 
 
-def weight_keyword(estimator: Any) -> str:
-    if isinstance(estimator, Pipeline):
-        step, last = estimator.steps[-1]
-        return f"{step}__{weight_keyword(last)}"
-    if not has_fit_parameter(estimator, "sample_weight"):
-        raise EnsembleFormulaError(
-            f"{type(estimator).__name__} cannot take row weights. Use an estimator that can, or "
-            "fit it without weights."
-        )
-    return "sample_weight"
+def final_step(estimator: Any) -> tuple[str, Any]:
+    """The estimator that ends any pipeline, and the prefix that reaches its arguments."""
+    prefix = ""
+    while isinstance(estimator, Pipeline):
+        step, estimator = estimator.steps[-1]
+        prefix += f"{step}__"
+    return prefix, estimator
 
 
 def coefficients(estimator: Any, width: int) -> Floats | None:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
@@ -190,3 +191,34 @@ def test_classes_with_an_unseen_level_and_a_gap():
     assert fit.predict(new, type="class", **options)[0] == (risk > 0.5)
     limits = fit.predict(new, type="response", interval="confidence", **options).iloc[0]
     assert 0 < limits.lwr < risk < limits.upr < 1
+
+
+@pytest.mark.parametrize("response", ["am", "I(am == 1)"])
+def test_impossible_risks_from_an_unnamed_family_are_flagged_once(response):
+    with pytest.warns(ef.EnsembleFormulaWarning, match='family="binomial"') as caught:
+        fit = ef.glm(f"{response} ~ wt", CARS)
+    assert len(caught) == 1
+    assert str(fit.summary()) == str(ef.glm(f"{response} ~ wt", CARS, "gaussian").summary())
+
+
+@pytest.mark.parametrize("formula", ["am ~ factor(gear)", "gear ~ wt"])
+def test_possible_fitted_values_are_not_flagged(formula):
+    assert ef.glm(formula, CARS).spec == ef.Glm(formula)
+
+
+@pytest.mark.parametrize("fit", [LINE, LOGIT], ids=["lm", "glm"])
+def test_plots_of_one_panel_draw_on_given_axes(fit):
+    figure = Figure()
+    left, right = figure.subplots(1, 2)
+    assert fit.plot_coefficients(ax=left) is fit.plot(CARS, ax=right) is figure
+    assert [label.get_text() for label in left.get_yticklabels()] == ["wt"]
+    assert right.has_data()
+    with pytest.raises(ef.EnsembleFormulaError, match="panels"):
+        fit.plot(ax=left)
+
+
+@pytest.mark.parametrize("fit", [LINE, LOGIT], ids=["lm", "glm"])
+def test_a_table_can_show_every_column_of_glance(fit):
+    glance = fit.glance().iloc[0]
+    shown = ef.regression_table(fit, statistics={key: key for key in glance.index}, digits=12)
+    assert_allclose(shown.statistics["(1)"].astype(float), glance, atol=1e-11)

@@ -135,3 +135,27 @@ def test_a_level_in_one_fold_alone_is_scored(model):
 def test_a_spec_without_brackets_is_named():
     with pytest.raises(ef.EnsembleFormulaError, match=r"Lm\(\)"):
         ef.FormulaRegressor(ef.Lm).fit(np.eye(3), [1, 2, 3])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        ef.FormulaRegressor(ef.Lm()),
+        ef.FormulaRegressor(ef.Ranger(num_trees=20)),
+        ef.FormulaRegressor(ef.Bagging(nbagg=3, learner=ef.Lm())),
+        ef.FormulaRegressor(ef.Sklearn(Ridge())),
+        ef.FormulaClassifier(ef.Glm(family="binomial")),
+    ],
+)
+def test_a_gap_in_a_test_fold_alone_is_imputed(model):
+    pima = load_table("Pima.tr")[:199]
+    x = pima[["glu"]].astype(float).assign(site=["a", "b", "b"] * 66 + ["b"])
+    y = pima.type if isinstance(model, ef.FormulaClassifier) else pima.glu + pima.npreg
+    new = x[:3].assign(glu=[np.nan, 90, 150], site=["a", None, "a"])
+    with pytest.warns(ef.EnsembleFormulaWarning, match="missing values in glu, site") as caught:
+        predicted = model.fit(x, y).predict(new)
+    assert len(caught) == 1
+    assert (predicted == model.predict(new.fillna({"glu": x.glu.median(), "site": "b"}))).all()
+    x.loc[0, "glu"] = np.nan
+    with pytest.warns(ef.EnsembleFormulaWarning, match="median"):
+        assert (cross_val_score(model, x, y, cv=2, error_score="raise") > 0.6).all()
