@@ -85,8 +85,11 @@ def test_the_stub_is_up_to_date():
     assert not differences, "Run python -m tests.make_stub"
 
 
-def test_an_editor_completes_options():
+@pytest.mark.parametrize("running", [False, True])
+def test_an_editor_completes_options(running):
     project = jedi.Project(Path(ef.__file__).parent.parent)
-    in_a_file = jedi.Script("import ensemble_formula as ef\nef.ranger(min_", project=project)
-    for editor in in_a_file, jedi.Interpreter("ef.ranger(min_", [{"ef": ef}]):
-        assert [each.name for each in editor.complete()] == ["min_bucket=", "min_node_size="]
+    if running:
+        editor = jedi.Interpreter("ef.ranger(min_", [{"ef": ef}])
+    else:
+        editor = jedi.Script("import ensemble_formula as ef\nef.ranger(min_", project=project)
+    assert [each.name for each in editor.complete()] == ["min_bucket=", "min_node_size="]

@@ -22,7 +22,7 @@ from ..render.summary import Summary
 from .level_averaging import mixed_predictions, split_by_levels, unseen_factors, widened
 from .new_rows import NewRows, new_rows, read_new_rows
 from .records import Conditional, per_row, record
-from .response import Classes, Response, likeliest  # noqa: F401
+from .response import Response
 from .spec import Spec
 from .training import Sample, Table, Training
 
@@ -59,7 +59,7 @@ class Fit(ABC):
     new_levels: ClassVar[str] = "average"
     # Names that other parts of the package use and users do not. Each subclass lists its own.
     _internal: ClassVar[str] = """
-        align averaged_estimate estimate estimates exhibits footer is_training labels learned
+        align averaged_estimate estimate estimates exhibits footer is_training learned
         new_levels observed predicting rows sample seed_used seeded_spec training usable_rows
         given_members learned_from_rows shared_estimates without_rows before_saving
     """
@@ -422,11 +422,6 @@ class Fit(ABC):
         every_row = len(reported) == len(index) and not self.is_training(frame)
         return values.set_axis(index if every_row else index[reported])
 
-    def labels(self, codes: NDArray[np.integer]) -> pd.Series:
-        """Class codes, -1 for missing, as the user's labels."""
-        assert isinstance(self.kind, Classes)
-        return self.kind.labels(codes)
-
     def __dir__(self) -> list[str]:
         cls = type(self)
         internal = {
@@ -481,10 +476,6 @@ class Fit(ABC):
     def _estimate_own(self, frame: Frame) -> NDArray[np.float64]:
         """Estimates for the training rows. Models that have held-out ones give those."""
         return self.estimate(frame)
-
-    def _present(self, estimates: NDArray[np.float64], kind: str) -> pd.Series | pd.DataFrame:
-        """Estimates as numbers, as labels (a tie goes to the first level) or as probabilities."""
-        return self.kind.present(estimates, kind)
 
     def _added_columns(self, frame: Frame) -> pd.DataFrame:
         """The columns that `augment` adds, for usable rows."""

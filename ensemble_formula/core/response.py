@@ -309,6 +309,7 @@ class Classes(Response):
         return metrics.log_losses(actual, estimates)
 
     def mixed(self, estimates: Floats) -> Floats:
+        # Saved ensembles predict through this floor, so it must never change.
         positive = np.maximum(estimates, 1e-12)
         return positive / positive.sum(axis=1, keepdims=True)
 

@@ -96,7 +96,7 @@ class Spec(ABC):
     @property
     def responses(self) -> Collection[type[Response]]:
         """The kinds of response that it takes, each exactly: not their subclasses."""
-        return (Numbers, Classes, Columns)
+        return (Numbers, Classes)
 
     @property
     def takes_weights(self) -> bool:

@@ -132,7 +132,7 @@ def test_it_is_scored_by_its_own_metric():
         lambda: ef.bagging("wind_angle ~ g", ROWS, learner=Compass()),
         lambda: ef.adaboost("wind_angle ~ g", ROWS, learner=Compass(), boos=True),
         lambda: ef.ensemble("wind_angle ~ g", ROWS, members=[Compass(), Compass()]),
-        lambda: ef.average([FIT, FIT], ROWS, method="simplex"),
+        lambda: ef.average([FIT, FIT], ROWS.assign(wind_angle=ROWS.x), method="simplex"),
         lambda: (
             ef.FormulaRegressor(FIT.spec).fit(ROWS[["g"]], ROWS.wind_angle).predict(ROWS[["g"]])
         ),
