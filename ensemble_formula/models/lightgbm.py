@@ -40,7 +40,7 @@ from ..render.exhibits import Exhibits
 from ..render.number_format import format_number
 from ..render.printed_tables import frame_block
 from ..render.summary import Summary
-from .forest.ranger_factors import feature_names, unordered_factors
+from .features import feature_names, unordered_factors
 from .staged import StagedFit
 
 if TYPE_CHECKING:

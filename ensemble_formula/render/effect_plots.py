@@ -32,11 +32,11 @@ def tinted(colors: Floats, strength: Floats) -> Floats:
 
 
 def legend(figure: Figure, ax: Axes | None, *entries: Any, **place: Any) -> None:
-    """Outside the panels of our own figure, or else within the user's axes."""
+    """Outside the panels of our own figure, or else above the user's axes."""
     if ax is None:
         figure.legend(*entries, **place)
     else:
-        ax.legend(*entries)
+        ax.legend(*entries, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4)
 
 
 def effect_lines(grid: pd.Series, effects: pd.DataFrame, label: str, ax: Axes | None) -> Figure:

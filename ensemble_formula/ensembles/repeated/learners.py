@@ -176,7 +176,7 @@ class FittedLearners:
 
     @property
     def has_importance(self) -> bool:
-        return all(member.fit.exhibits().importance for member in self.members)
+        return self.members[0].fit.exhibits().importance is not None
 
     def total(self, frame: Frame, weights: Floats, threads: int | None) -> Floats:
         first = replace(self, members=self.members[: len(weights)])

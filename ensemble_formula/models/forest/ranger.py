@@ -9,13 +9,14 @@ import numpy as np
 from ...arrays import Floats
 from ...core.fitting import fitting
 from ...core.folds import Folds
-from ...core.records import record
+from ...core.records import option, record
 from ...core.response import Classes
 from ...core.spec import Host
 from ...core.training import Table, Training
 from ...engines.forest import Grown, Settings, grow, prepare
 from ...runtime import rng
-from .ranger_factors import apply_numbers, number_levels, unordered_factors
+from ..features import unordered_factors
+from .ranger_factors import apply_numbers, number_levels
 from .ranger_fit import RangerFit, out_of_bag_statistics
 from .ranger_options import RangerOptions
 from .ranger_settings import engine_settings, sampling_weights
@@ -33,6 +34,12 @@ class Ranger(RangerOptions):
     >>> ef.Ranger("y ~ .", num_trees=100, replace=False)
     Ranger('y ~ .', num_trees=100, replace=False)
     """
+
+    # Again, since mypy takes an inherited alias for an attribute, which would hide the method.
+    with_replacement: bool = option(default=True, alias="replace")
+
+    def replace(self, **changes: Any) -> Self:
+        return super().replace(**({"weights": None} if "case_weights" in changes else {}) | changes)
 
     def as_member(self, host: Host) -> Self:
         member = super().as_member(host)

@@ -7,26 +7,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ...core.training import Training
-from ...errors import EnsembleFormulaError
 from ...formula import Design, Frame
 
 # For each factor among the features: its column, and the number of each of its levels.
 LevelNumbers: TypeAlias = tuple[tuple[int, NDArray[np.float64]], ...]
-
-
-def feature_names(design: Design) -> list[str]:
-    """The variables that trees split on, of which there must be some."""
-    if not design.features:
-        raise EnsembleFormulaError(f"{design.formula} has no variable to split on. Add one.")
-    return [feature.name for feature in design.features]
-
-
-def unordered_factors(design: Design) -> dict[int, int]:
-    """By column of the features, the number of levels."""
-    features = enumerate(design.features)
-    return {
-        i: len(each.levels) for i, each in features if each.levels is not None and not each.ordered
-    }
 
 
 def factor_columns(design: Design) -> list[int]:

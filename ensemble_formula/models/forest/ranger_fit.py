@@ -24,6 +24,7 @@ from ...render.number_format import format_number
 from ...render.summary import Summary
 from ...runtime.memory import check_length
 from ...runtime.parallel import run_tasks
+from ..features import feature_names
 from ..prediction_error import (
     brier_loss,
     judged_rows,
@@ -33,7 +34,7 @@ from ..prediction_error import (
     summed_loss,
 )
 from ..staged import StagedFit
-from .ranger_factors import LevelNumbers, apply_numbers, feature_names
+from .ranger_factors import LevelNumbers, apply_numbers
 from .ranger_options import RangerOptions
 from .ranger_settings import sampling_weights
 
@@ -394,7 +395,7 @@ def out_of_bag_statistics(
     settings: Settings, training: Training, estimates: Floats | None
 ) -> dict[str, Any]:
     """The error, with R squared or the confusion matrix. Each row of some weight counts once."""
-    kind, y, counted = training.kind, training.response, training.weights_or_ones > 0
+    y, counted = training.response, training.weights_or_ones > 0
     if estimates is None:
         return {} if settings.n_classes else {"r_squared": math.nan}
     rows = training.reweighted(counted.astype(np.float64))
@@ -402,10 +403,10 @@ def out_of_bag_statistics(
     if settings.kind == "regression":
         variance = float(y[counted].var(ddof=1)) if np.ptp(y[counted]) else math.nan
         return {"prediction_error": error, "r_squared": 1 - error / variance}
-    assert isinstance(kind, Classes)
-    judged = judged_rows(estimates, rows.weights_or_ones)
-    counts = kind.confusion(y[judged], estimates[judged].argmax(axis=1)).to_numpy(copy=True)
-    return {"prediction_error": error, "confusion_counts": np.ascontiguousarray(counts)}
+    judged, width = judged_rows(estimates, rows.weights_or_ones), settings.n_classes
+    cells = y[judged].astype(np.intp) * width + estimates[judged].argmax(axis=1)
+    counts = np.bincount(cells, minlength=width**2).reshape(width, width)
+    return {"prediction_error": error, "confusion_counts": counts}
 
 
 def _row_quantiles(values: Floats, shares: Floats) -> Floats:

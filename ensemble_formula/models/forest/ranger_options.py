@@ -4,13 +4,13 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from numbers import Real
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from ...checks import check_choice, check_count, check_flag
-from ...core.records import aliases, option, record
+from ...core.records import option, record
 from ...core.spec import Spec
 from ...core.training import RowValues
 from ...errors import EnsembleFormulaError
@@ -148,9 +148,6 @@ class RangerOptions(Spec):
     def design_options(self) -> dict[str, Any]:
         return {"class_response": self.classification or self.probability}
 
-    def replace(self, **changes: Any) -> Self:
-        return super().replace(**({"weights": None} if "case_weights" in changes else {}) | changes)
-
     @classmethod
     def _check_given(cls, options: Mapping[str, Any]) -> None:
         """Name what R's ranger has and we do not, before calling anything a misspelling."""
@@ -162,10 +159,6 @@ class RangerOptions(Spec):
                 raise EnsembleFormulaError(f'ranger\'s {name}="{value}" is not supported. {remedy}')
 
 
-def public_name(field_name: str) -> str:
-    return aliases(RangerOptions).get(field_name, field_name)
-
-
 def _checked_options(spec: RangerOptions) -> dict[str, Any]:
     if spec.formula and "Surv(" in (Formula.parse(spec.formula).response_label or ""):
         raise EnsembleFormulaError(_NO_SURVIVAL)
@@ -174,7 +167,7 @@ def _checked_options(spec: RangerOptions) -> dict[str, Any]:
     options: dict[str, Any] = {
         each.name: check_flag(each.metadata.get("alias", each.name), getattr(spec, each.name))
         for each in fields(spec)
-        if each.type is bool
+        if isinstance(each.default, bool)
     }
     for name in ("mtry", "min_node_size", "min_bucket", "max_depth", "num_threads"):
         if (value := getattr(spec, name)) is not None:

@@ -11,7 +11,8 @@ from ...core.response import Classes, Numbers, Response
 from ...core.training import Training
 from ...engines.forest import Kind, Settings
 from ...errors import EnsembleFormulaError, did_you_mean
-from .ranger_factors import factor_columns, feature_names
+from ..features import feature_names
+from .ranger_factors import factor_columns
 from .ranger_options import ByClass, RangerOptions
 
 _DEFAULT_NODE_SIZES = {"regression": 5, "classification": 1, "probability": 10}

@@ -21,7 +21,7 @@ from ...render.exhibits import Exhibit, Exhibits
 from ...render.number_format import format_numbers
 from ...render.printed_tables import vector_block
 from ...render.summary import Summary
-from ..forest.ranger_factors import feature_names
+from ..features import feature_names
 from .tree_answers import NodeMeans, NodeShares, node_answers
 from .tree_growing import Grower, Trees, by_variable, inputs_of
 from .tree_rules import Conditions, Contents, Layout

@@ -16,7 +16,8 @@ from ...arrays import Floats
 from ...core.training import Training
 from ...engines.forest import Forest, Grown, Kind, Predictors, Settings, grow, prepare
 from ...formula import Design, Frame
-from ..forest.ranger_factors import LevelNumbers, feature_names, unordered_factors
+from ..features import feature_names, unordered_factors
+from ..forest.ranger_factors import LevelNumbers
 
 
 @dataclass(frozen=True, eq=False)

@@ -207,7 +207,8 @@ def test_a_factor_with_missing_values_learns_their_side():
 def test_levels_without_rows_go_with_the_average():
     spec, table = ef.Tree("y ~ g"), {"g": list("abcde"), "y": [9, 0, 0, 5, 4]}
     fit = spec.fit_training(spec.prepare(table).take(np.array([0, 2, 4])))
-    assert fit.predict(table).tolist() == [9, 4, 0, 4, 4]
+    # As bagging asks its trees. `predict` would take such a level for unseen, and average.
+    assert fit.estimate(spec.prepare(table).frame).tolist() == [9, 4, 0, 4, 4]
 
 
 @pytest.mark.parametrize("shift", [1e10, -1e10])
