@@ -102,14 +102,13 @@ class Average(Combining):
         )
 
     def call(self) -> str:
-        options = self.options()
-        shown = {"members": f"members = list({', '.join(self.members)})"}
+        options, shown = self.options(), [f"members = list({', '.join(self.members)})"]
         for name in ("method", "learner", "weights", "groups"):
             if name in options and not (name == "method" and self.stacks):
-                shown[name] = f"{name} = {_described(options[name], bare=name != 'method')}"
+                shown.append(f"{name} = {_described(options[name], bare=name != 'method')}")
         if self.stacks:
-            return f"stack(formula = {self.formula}, {', '.join(shown.values())})"
-        return f"average({', '.join(shown.values())})"
+            return f"stack(formula = {self.formula}, {', '.join(shown)})"
+        return f"average({', '.join(shown)})"
 
     def replace(self, **changes: Any) -> Self:
         if (formula := changes.pop("formula", None)) is not None:
@@ -196,7 +195,8 @@ def average(
     >>> ef.average(members, {"y": [0.5, 4.5], "x": [0, 5]}, method="rmse").coef().round(2).tolist()
     [0.2, 0.8]
     """
-    spec = Average(members=members, method=method, learner=learner, weights=weights, groups=groups)
+    fits = named(members, "members")
+    spec = Average(members=fits, method=method, learner=learner, weights=weights, groups=groups)
     return spec.fit(data)
 
 

@@ -77,7 +77,7 @@ class Ensemble(Combining):
     na_action: str = "learn"
     members: Mapping[str, Member] | Sequence[Member] | None = None
     method: Method = "auto"
-    folds: int | RowValues = 10
+    folds: int | RowValues | Splitter = 10
     family: str | None = None
     time: RowValues = None
     seed: int | None = None
@@ -163,11 +163,10 @@ class Ensemble(Combining):
         folds, units, copies = make_folds(
             training, self.folds, self.groups, self.time, stream, self.functions
         )
-        candidates, reaches, also = self._candidates(training, stream)
-        identifiers = identifiers + also
+        candidates = self._candidates(training, stream, identifiers)
         if identifiers and warns:
             warn(_note_on_identifiers(identifiers))
-        fitted = fit_members(candidates, training, folds, reaches, self.num_threads)
+        fitted = fit_members(candidates, training, folds, self.num_threads)
         held_out = complete_rows(fitted.predictions, training, units)
         risks = self.family is None and _is_zero_or_one(training)
         return EnsembleFit(
@@ -209,36 +208,30 @@ class Ensemble(Combining):
         self.check_suits(kind)
 
     def _candidates(
-        self, training: Training, stream: rng.Stream
-    ) -> tuple[dict[str, Candidate], dict[str, float], list[str]]:
-        """With the reaches for `fit_members`, and the identifiers that a member's `.` left out."""
+        self, training: Training, stream: rng.Stream, identifiers: list[str]
+    ) -> dict[str, Candidate]:
+        """Adds to `identifiers` those that a member's own `.` passes over."""
         formula = training.frame.design.formula.text
         host = Host(training.kind, formula, self.functions, self.groups, self.time)
-        relative = training.reweighted(relative_weights(training))
         members = self._members() or {name: name for name in default_names(training)}
-        candidates, reaches, identifiers = {}, {}, []
+        candidates = {}
         for name, given in members.items():
             label = f"The member {name}"
             if isinstance(given, str):
-                # A default member reads the ensemble's own frame, and holds its inputs in range.
                 spec = default_member(given, training).as_member(host).seeded(stream)
-                rows, places = relative, np.arange(len(training))
-                if not spec.takes_gaps:
-                    # Least squares does not. It is the same in any unit of weight, and so can
-                    # report in the user's.
-                    rows, reaches[name] = training, FAR
-            else:
-                with blaming(label, "to start"):
-                    spec = given.as_member(host).seeded(stream)
-                    if given.formula is None:
-                        spec = self._without_own_columns(spec, training)
-                    prepared, found = self._prepare_member(spec, training)
-                (rows, places), reaches[name] = matching_rows(prepared, training), math.inf
-                identifiers += found
-            candidates[name] = Candidate(label, spec, rows, places, imputes=not spec.takes_gaps)
+                candidates[name] = _default_candidate(label, spec, training)
+                continue
+            with blaming(label, "to start"):
+                spec = given.as_member(host).seeded(stream)
+                if given.formula is None:
+                    spec = self._without_own_columns(spec, training)
+                prepared, found = self._prepare_member(spec, training)
+            rows, places = matching_rows(prepared, training)
+            candidates[name] = Candidate(label, spec, rows, places, not spec.takes_gaps, math.inf)
+            identifiers += found
         kinds = {name: each.training.kind for name, each in candidates.items()}
         check_same_response({"The ensemble": training.kind} | kinds)
-        return candidates, reaches, identifiers
+        return candidates
 
     def _without_own_columns(self, spec: Spec, training: Training) -> Spec:
         """As when it is fitted alone, `.` passes over the columns that its options read."""
@@ -290,6 +283,16 @@ class _Names:
 
     def __repr__(self) -> str:
         return self.text
+
+
+def _default_candidate(label: str, spec: Spec, training: Training) -> Candidate:
+    """A default member, which reads the ensemble's own frame."""
+    places = np.arange(len(training))
+    if spec.takes_gaps:
+        return Candidate(label, spec, training.reweighted(relative_weights(training)), places)
+    # Of the defaults, least squares alone neither imputes nor holds its inputs in range. It is the
+    # same in any unit of weight, so it reports in the user's.
+    return Candidate(label, spec, training, places, imputes=True, reach=FAR)
 
 
 def _is_zero_or_one(training: Training) -> bool:

@@ -193,7 +193,7 @@ class EnsembleFit(CombinedFit):
         """
         digits, scipen = print_settings(digits, scipen)
         found, models = self._assessed, [member.spec.name for member in self.members.values()]
-        blocks = [
+        blocks: list[Any] = [
             f"\nCall:\n{self.spec.call()}\n",
             reporting.rows_line(found.counts, self.nobs + self.sample.n_dropped, self.scheme),
             *(fill(note, reporting.WIDTH) for note in self.notes),
@@ -289,7 +289,8 @@ class EnsembleFit(CombinedFit):
         EnsembleFit
         """
         if formula is not None and self.own_members is None:
-            formula, changes = None, changes | {"method": self.combiner.updated_formula(formula)}
+            changes["method"] = self.combiner.updated_formula(formula)
+            formula = None
         if formula is not None or data is not None or changes.keys() - {"method", "learner"}:
             return super().update(formula, data, **changes)
         spec = self.spec.replace(**changes)
@@ -301,8 +302,8 @@ class EnsembleFit(CombinedFit):
     def before_saving(self) -> Self:
         if self.training is None:
             return self
-        slow = {"weight_limits": self._weight_limits, "importances": self._importances}
-        return replace(self._assessed, calibration=self._calibration, **slow)
+        found = replace(self._assessed, calibration=self._calibration)
+        return replace(found, weight_limits=self._weight_limits, importances=self._importances)
 
     def without_rows(self) -> Self:
         return self
@@ -367,13 +368,11 @@ class EnsembleFit(CombinedFit):
         return any(each is not None for each in (self.own_members, self.scores, self.calibration))
 
     def _no_held_out_rows(self) -> EnsembleFormulaError:
-        return (
-            EnsembleFormulaError(
-                "This needs the held-out rows, and the model was saved without them. Fit it again "
-                "with update(data=...), or save it with keep_data=True."
-            )
-            if self._was_assessed
-            else super()._no_held_out_rows()
+        if not self._was_assessed:
+            return super()._no_held_out_rows()
+        return EnsembleFormulaError(
+            "This needs the held-out rows, and the model was saved without them. Fit it again "
+            "with update(data=...), or save it with keep_data=True."
         )
 
     def _statistics(self) -> dict[str, Any]:

@@ -29,14 +29,9 @@ class FittedMembers:
 
 
 def fit_members(
-    candidates: dict[str, Candidate],
-    training: Training,
-    folds: Folds,
-    reaches: dict[str, float],
-    threads: int | None,
+    candidates: dict[str, Candidate], training: Training, folds: Folds, threads: int | None
 ) -> FittedMembers:
-    """`reaches` names the members that could run away, with a reach for want of evidence."""
-    trials = {name: _blank_trial(training) for name in candidates}
+    trials = {name: Trial.blank(training) for name in candidates}
     fits: dict[str, Fit] = {}
     own_ways: dict[str, list[str]] = {}
     # Members that hold rows out for themselves take turns, and each has all the threads inside.
@@ -48,7 +43,7 @@ def fit_members(
     def run(task: tuple[str, int]) -> Any:
         name, fold = task
         candidate = candidates[name]
-        return _try_fold(candidate, folds, fold, name in reaches) if fold else candidate.fit()
+        return _try_fold(candidate, folds, fold) if fold else candidate.fit()
 
     refitted = [name for name in candidates if name not in fits]
     tasks = [(name, fold) for fold in (*range(1, folds.count + 1), 0) for name in refitted]
@@ -62,7 +57,7 @@ def fit_members(
     outcomes = Outcomes(training.kind, training.response, training.weights_or_ones)
     guards, predictions = {}, []
     for name, trial in trials.items():
-        reach = trial.best_reach(outcomes) or reaches.get(name, math.inf)
+        reach = trial.best_reach(outcomes) or candidates[name].reach or math.inf
         predictions.append(trial.held if reach == NEAR else trial.free)
         if reach < math.inf or candidates[name].imputes:
             guards[name] = replace(_guard(candidates[name], fits[name]), reach=reach)
@@ -73,20 +68,13 @@ def fit_members(
     )
 
 
-def _blank_trial(training: Training) -> Trial:
-    free, held = training.kind.blank(2, len(training))
-    return Trial(free, held, np.zeros(len(training), dtype=bool))
-
-
-def _try_fold(
-    candidate: Candidate, folds: Folds, fold: int, guarded: bool
-) -> tuple[Positions, Trial] | None:
+def _try_fold(candidate: Candidate, folds: Folds, fold: int) -> tuple[Positions, Trial] | None:
     rest, test = folds.parts(fold)
     if not test[candidate.places].any():
         return None
     with blaming(candidate.label, f"in fold {fold}"):
         fit, rows, frame = candidate.fit_fold(rest, test)
-        return rows, Trial.of(fit, _guard(candidate, fit) if guarded else None, frame)
+        return rows, Trial.of(fit, _guard(candidate, fit) if candidate.reach else None, frame)
 
 
 def _guard(candidate: Candidate, fit: Fit) -> Guard:

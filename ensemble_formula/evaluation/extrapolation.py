@@ -126,6 +126,11 @@ class Trial:
     far: Mask
 
     @classmethod
+    def blank(cls, training: Training) -> Trial:
+        free, held = training.kind.blank(2, len(training))
+        return cls(free, held, np.zeros(len(training), dtype=bool))
+
+    @classmethod
     def of(cls, fit: Fit, guard: Guard | None, frame: Frame) -> Trial:
         # A log link can overflow, which only shows that the values should be held.
         with np.errstate(over="ignore"):

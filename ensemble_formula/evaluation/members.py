@@ -137,6 +137,8 @@ class Candidate:
     places: Positions
     # Whether it needs complete, finite predictors, which each fit imputes from its own rows.
     imputes: bool = False
+    # For one that could follow a trend too far: its `Guard.reach`, unless the folds show a better.
+    reach: float | None = None
 
     @classmethod
     def of_fit(cls, name: str, member: Fit, ensemble: Training) -> Candidate:
