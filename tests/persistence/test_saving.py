@@ -21,6 +21,7 @@ from sklearn.model_selection import KFold
 
 import ensemble_formula as ef
 from ensemble_formula.persistence import archive
+from ensemble_formula.persistence.classes import marked
 from tests.every_model import NAMES, SPECS, example_table, fit_model, members
 from tests.persistence.model_files import records, unpacked
 from tests.saved.make import results
@@ -60,7 +61,13 @@ def assert_no_rows(path):
     content = b"".join(unpacked(path).values())
     assert b"private" not in content
     assert b"row 1" not in content
-    assert not [each for each in records(path) if "table" in each]
+    # The only tables are findings with a row for each member.
+    fit = ef.load(path)
+    tables = [each for each in records(path) if "table" in each]
+    findings = [getattr(fit, name) for name in marked(type(fit), "finding")]
+    by_member = [each for each in findings if isinstance(each, pd.DataFrame)]
+    assert len(tables) == len(by_member)
+    assert all(len(each) <= len(fit.members) + 1 for each in by_member)
     assert not [each for each in records(path) if each.get("class") in ("Frame", "Folds")]
     listed = records(path)
     # An ensemble's intervals rest on quantiles of its errors, of which there are many.
@@ -376,6 +383,7 @@ def test_a_full_disk_or_a_kill_leaves_the_old_file_whole(killed, path):
     script = f"""
 import resource, signal, sys
 import ensemble_formula as ef
+from ensemble_formula.persistence.classes import marked
 fit, save = ef.load(sys.argv[1]), ef.save
 signal.signal(signal.SIGXFSZ, signal.{"SIG_DFL" if killed else "SIG_IGN"})
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
