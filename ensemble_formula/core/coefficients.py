@@ -199,9 +199,8 @@ class CoefficientTable(ABC):
         1            x       1.4       0.65       2.16     0.16
         """
         headings = ("estimate", "std_error", "statistic", "p_value")
-        columns = dict(
-            zip(headings, self._tests(self._chosen_covariance(vcov, data)).T, strict=True)
-        )
+        tests = self._tests(self._chosen_covariance(vcov, data))
+        columns = dict(zip(headings, tests.T, strict=True))
         level = check_share("conf_level", conf_level)
         if check_flag("conf_int", conf_int):
             limits = self._limits(self._positions(None), level, vcov, data)

@@ -37,6 +37,7 @@ def drop1(
     Parameters
     ----------
     fit : fitted regression
+        The model with all the terms.
     scope : str or list of str, optional
         The terms to drop, as a formula or a list; by default, those that no interaction contains.
     test : {"F", "Chisq", "LRT"}, optional

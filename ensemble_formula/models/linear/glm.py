@@ -93,7 +93,7 @@ class Glm(LinearSpec):
 
     @property
     def responses(self) -> Collection[type[Response]]:
-        binomial = self._family().distribution == "binomial"
+        binomial = self._family.distribution == "binomial"
         return (Numbers, Classes, Columns) if binomial else (Numbers,)
 
     def as_member(self, host: Host) -> Glm:
@@ -136,7 +136,7 @@ class Glm(LinearSpec):
 
     def problem(self, training: Training) -> Problem:
         """These rows as the arrays that the iterations work on."""
-        frame, family = training.frame, self._family()
+        frame, family = training.frame, self._family
         y, weights = response_and_weights(training, family)
         offset = np.zeros(len(y)) if frame.offset is None else frame.offset
         trials = training.response.sum(axis=1) if isinstance(training.kind, Columns) else None
@@ -151,6 +151,7 @@ class Glm(LinearSpec):
 
         return refit
 
+    @cached_property
     def _family(self) -> Family:
         return read_family(self.family, self.link, self.variance)
 
@@ -230,7 +231,7 @@ class GlmFit(LinearFit):
 
     @cached_property
     def family(self) -> Family:
-        return self.spec._family()
+        return self.spec._family
 
     @property
     def model_kind(self) -> str:

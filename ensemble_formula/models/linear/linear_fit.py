@@ -380,7 +380,7 @@ class LinearFit(RegressionFit):
 
     def _predict(self, frame: Frame, kind: str, **options: Any) -> pd.Series | pd.DataFrame:
         if _wants_errors("none", **options):
-            return self._interval(frame, kind, "confidence", 0.95, **options)[["fit", "se_fit"]]
+            return self._interval(frame, kind, "none", 0.95, **options)
         eta = self._checked_predictor(frame)
         if kind in ("link", "response"):
             return pd.Series(eta if kind == "link" else self.family.mean(eta), copy=False)
@@ -403,7 +403,7 @@ class LinearFit(RegressionFit):
         if kind == "response":
             fit, errors = self.family.mean(eta), errors * np.abs(self.family.slope(eta))
             low, high = self.family.mean_range(eta, low, high)
-        table = {"fit": fit, "lwr": low, "upr": high}
+        table = {"fit": fit} | ({} if interval == "none" else {"lwr": low, "upr": high})
         return pd.DataFrame(table | {"se_fit": errors} if with_errors else table)
 
     def _weights_for(self, frame: Frame, given: RowValues) -> Floats:

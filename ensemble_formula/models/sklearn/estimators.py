@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ...arrays import Floats
 from ...core.new_rows import new_rows
 from ...core.records import aliases
-from ...core.response import Classes
+from ...core.response import Classes, Numbers
 from ...core.spec import Spec
 from ...core.training import Table
 from ...errors import EnsembleFormulaError, shown, warn
@@ -206,6 +206,7 @@ class FormulaRegressor(RegressorMixin, _FormulaEstimator):
         self._fit(X, self._target(y, np.float64), sample_weight)
         if isinstance(self.fit_.kind, Classes):
             raise EnsembleFormulaError(f"{self.spec!r} predicts classes. Use FormulaClassifier.")
+        self.fit_.kind.pick({Numbers: None}, "FormulaRegressor")
         return self
 
     def predict(self, X: Inputs) -> Floats:
