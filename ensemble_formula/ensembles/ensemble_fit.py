@@ -13,7 +13,7 @@ from ..arrays import Floats
 from ..checks import check_choice, print_settings
 from ..core.fit import Fit, Statistic
 from ..core.new_rows import new_rows
-from ..core.records import Conditional, finding, only_if, record
+from ..core.records import finding, only_if, record
 from ..core.response import Classes
 from ..core.training import Table
 from ..errors import EnsembleFormulaError
@@ -102,7 +102,7 @@ class EnsembleFit(CombinedFit):
         table = as_columns(self.kind, list(self.members), held_out.estimates)
         return table.set_axis(frame.table.index[frame.rows[held_out.rows]])
 
-    @Conditional
+    @property
     def stacker(self) -> Fit:
         """The model that was fitted to the members' predictions."""
         return self.combiner.stacker()
