@@ -16,7 +16,7 @@ from ..checks import check_flag, check_share
 from ..errors import EnsembleFormulaError, did_you_mean, warn
 from ..render.number_format import format_numbers
 from ..render.printed_tables import coefficient_block, named_cells_block
-from ..render.summary import Table as PrintedTable
+from ..render.summary import PrintedTable
 from .distributions import t_quantile, t_tails
 from .fit import Statistic
 from .records import record

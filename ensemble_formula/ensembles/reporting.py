@@ -10,7 +10,7 @@ import pandas as pd
 from ..core.fit import Fit
 from ..render.number_format import format_number, format_numbers, format_p_values
 from ..render.printed_tables import frame_block, matrix_block
-from ..render.summary import Table
+from ..render.summary import PrintedTable
 
 WIDTH = 80
 _NOISE_LEVEL = 0.05
@@ -47,13 +47,13 @@ def notes_on_gaps(members: Mapping[str, Fit]) -> tuple[str, ...]:
     )
 
 
-def member_block(table: pd.DataFrame, models: list[str], digits: int, scipen: int) -> Table:
+def member_block(table: pd.DataFrame, models: list[str], digits: int, scipen: int) -> PrintedTable:
     table = table.round(dict.fromkeys(_SHARES, digits))
     table.insert(0, "Model", models)
     return frame_block(table.rename(columns=_HEADINGS), digits, scipen)
 
 
-def averaged_block(table: pd.DataFrame, digits: int, scipen: int) -> Table:
+def averaged_block(table: pd.DataFrame, digits: int, scipen: int) -> PrintedTable:
     numbers = {
         "Estimate": "estimate",
         "Std. Error": "std_error",

@@ -13,7 +13,7 @@ import pandas as pd
 
 from ..arrays import Floats
 from .number_format import format_numbers, format_p_values, round_decimals, zap_small
-from .summary import Table
+from .summary import PrintedTable
 
 LINE_WIDTH = 80
 STAR_LEGEND = "---\nSignif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
@@ -23,7 +23,7 @@ Column = tuple[str, Sequence[str]]
 """A heading and the cells under it."""
 
 
-def frame_block(table: pd.DataFrame, digits: int = 4, scipen: int = 0) -> Table:
+def frame_block(table: pd.DataFrame, digits: int = 4, scipen: int = 0) -> PrintedTable:
     """Lay out a DataFrame as R prints a data frame, with the index as row names.
 
     >>> print(frame_block(pd.DataFrame({"rmse": [1.23456, 10.5]}, index=["a", "b"])).text)
@@ -35,13 +35,13 @@ def frame_block(table: pd.DataFrame, digits: int = 4, scipen: int = 0) -> Table:
     return matrix_block([str(label) for label in table.index], columns)
 
 
-def vector_block(series: pd.Series, digits: int = 7, scipen: int = 0, gap: int = 1) -> Table:
+def vector_block(series: pd.Series, digits: int = 7, scipen: int = 0, gap: int = 1) -> PrintedTable:
     """Lay out a Series as R prints a named vector: names above values, wrapped to the line."""
     names = [str(label) for label in series.index]
     return named_cells_block(names, _cells(series, digits, scipen), gap)
 
 
-def named_cells_block(names: Sequence[str], cells: Sequence[str], gap: int = 1) -> Table:
+def named_cells_block(names: Sequence[str], cells: Sequence[str], gap: int = 1) -> PrintedTable:
     """Lay out cells that are already text as a named vector, `gap` spaces apart."""
     width = max(map(display_width, [*names, *cells]), default=1)
     per_line = max(1, LINE_WIDTH // (width + gap))
@@ -57,7 +57,7 @@ def named_cells_block(names: Sequence[str], cells: Sequence[str], gap: int = 1) 
 
 def coefficient_block(
     terms: list[str], headings: Sequence[str], values: Floats, digits: int = 4, scipen: int = 0
-) -> Table:
+) -> PrintedTable:
     """Lay out R's coefficient matrix, with stars and their legend where any p-value earns one.
 
     `values` has a row for each term: the estimate, its standard error, the test statistic and the
@@ -79,7 +79,7 @@ def coefficient_block(
     return _starred_block(terms, list(zip(headings, cells, strict=True)), p_values)
 
 
-def anova_block(table: pd.DataFrame, digits: int = 5, scipen: int = 0) -> Table:
+def anova_block(table: pd.DataFrame, digits: int = 5, scipen: int = 0) -> PrintedTable:
     """Lay out an analysis of variance or deviance, with R's headings, and blanks for NaN."""
     columns: list[Column] = []
     p_values: list[float] = []
@@ -97,7 +97,9 @@ def anova_block(table: pd.DataFrame, digits: int = 5, scipen: int = 0) -> Table:
     return _starred_block(table.index.tolist(), columns, p_values)
 
 
-def matrix_block(labels: Sequence[str], columns: Sequence[Column], footer: str = "") -> Table:
+def matrix_block(
+    labels: Sequence[str], columns: Sequence[Column], footer: str = ""
+) -> PrintedTable:
     """Right-align columns of text beside row labels, going on below when the line is full."""
     label_width = max(map(display_width, labels), default=0)
     margin = [pad(label, label_width, left=True) for label in ["", *labels]]
@@ -134,7 +136,7 @@ def pad(text: str, width: int, *, left: bool = False) -> str:
     return text + spaces if left else spaces + text
 
 
-class _TextTable(Table):
+class _TextTable(PrintedTable):
     """Makes its DataFrame only when HTML is wanted: that takes longer than a small fit does."""
 
     _labels: Sequence[str]
@@ -174,7 +176,9 @@ def _estimate_cells(values: list[float], digits: int, scipen: int) -> list[str]:
     return format_numbers([round_decimals(x, decimals) for x in values], digits, scipen)
 
 
-def _starred_block(labels: list[Any], columns: Sequence[Column], p_values: list[float]) -> Table:
+def _starred_block(
+    labels: list[Any], columns: Sequence[Column], p_values: list[float]
+) -> PrintedTable:
     names = [str(label) for label in labels]
     if not any(p < 0.1 for p in p_values):
         return matrix_block(names, columns)

@@ -7,7 +7,7 @@ import pandas as pd
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class PrintedTable:
     """One table of a summary: its formatted cells, and the same cells in R's layout."""
 
     cells: pd.DataFrame
@@ -21,7 +21,7 @@ class Table:
 class Summary:
     """Prints as R prints it, and shows as HTML in a notebook."""
 
-    def __init__(self, *blocks: str | Table) -> None:
+    def __init__(self, *blocks: str | PrintedTable) -> None:
         self.blocks = blocks
 
     def __repr__(self) -> str:

@@ -18,7 +18,7 @@ from ...core.training import Training
 from ...evaluation.held_out import HeldOut
 from ...evaluation.making_folds import random_folds
 from ...formula import Column
-from ...render.summary import Table
+from ...render.summary import PrintedTable
 from ...runtime import rng
 
 Method = str | Callable[..., float]
@@ -89,7 +89,7 @@ class Combiner(ABC):
         """Its part of the table of members."""
         return {"weight": self.weights}
 
-    def blocks(self, digits: int, scipen: int, refitted: bool) -> list[str | Table]:
+    def blocks(self, digits: int, scipen: int, refitted: bool) -> list[str | PrintedTable]:
         """Its part of the summary. `refitted` members were cross-validated on the same rows."""
         return [self.note] if self.note else []
 

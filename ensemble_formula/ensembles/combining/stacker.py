@@ -21,7 +21,7 @@ from ...errors import EnsembleFormulaError, did_you_mean
 from ...evaluation.held_out import HeldOut, as_columns
 from ...evaluation.members import Candidate, blaming, out_of_fold
 from ...formula import Column, Design, Formula, quote
-from ...render.summary import Table
+from ...render.summary import PrintedTable
 from ...runtime import rng
 from ...runtime.parallel import run_tasks
 from . import leakage
@@ -70,7 +70,7 @@ class Stacker(Combiner):
     def member_columns(self) -> dict[str, Floats]:
         return {}
 
-    def blocks(self, digits: int, scipen: int, refitted: bool) -> list[str | Table]:
+    def blocks(self, digits: int, scipen: int, refitted: bool) -> list[str | PrintedTable]:
         blocks = ["\nStacker:", *self.model.summary(digits, scipen, **self._clustering).blocks]
         if self._clustering:
             blocks.append("The standard errors are clustered by group.")

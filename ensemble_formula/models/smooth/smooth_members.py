@@ -356,6 +356,7 @@ class LinearTrees(SmoothSpec):
 @record
 class LinearTreesFit(SmoothFit):
     _internal: ClassVar[str] = "base trees share_of_additive share_of_noise"
+    upgrades = (_with_log_odds,)
 
     base: RidgedFit
     trees: Boosted
