@@ -21,9 +21,11 @@ from ..render.exhibits import Exhibits
 from ..render.summary import Summary
 from .level_averaging import mixed_predictions, split_by_levels, unseen_factors, widened
 from .new_rows import NewRows, new_rows, read_new_rows
+from .outcomes import Outcomes
 from .records import Conditional, per_row, record
 from .response import Response
 from .spec import Spec
+from .sums import Sum
 from .training import Sample, Table, Training
 
 if TYPE_CHECKING:
@@ -62,6 +64,7 @@ class Fit(ABC):
         align averaged_estimate estimate estimates exhibits footer is_training learned
         new_levels observed predicting rows sample seed_used seeded_spec training usable_rows
         given_members learned_from_rows shared_estimates without_rows before_saving
+        as_sum held_out_estimates
     """
 
     spec: Spec
@@ -155,6 +158,19 @@ class Fit(ABC):
     def exhibits(self) -> Exhibits:
         """What it offers a report."""
         return Exhibits()
+
+    def as_sum(self) -> Sum | None:
+        """Its estimate as a sum of trees, terms or members, if it is one."""
+        return None
+
+    def held_out_estimates(self) -> tuple[Outcomes, NDArray[np.float64]] | None:
+        """The training rows that have an estimate made without them, and those, if it has any."""
+        if self.training is None or self.exhibits().own_rows == Exhibits.own_rows:
+            return None
+        rows, estimates = self.training, self._estimate_own(self.training.frame)
+        known = self.kind.estimated(estimates) & (rows.weights_or_ones > 0)
+        outcomes = Outcomes(self.kind, rows.response, rows.weights_or_ones)
+        return (outcomes.take(known), estimates[known]) if known.any() else None
 
     def seed_used(self) -> int | None:
         """The seed that it drew, which it keeps as `seed`, or else its spec's."""
