@@ -6,15 +6,17 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
 from ..arrays import Floats, Mask
+from ..engines.linear.families import Family
 from ..errors import EnsembleFormulaError
-from ..formula import Formula, quote
+from ..formula import Formula, Frame, quote
 from ..render.anova_tables import AnovaTable, anova_table
-from .coefficients import CoefficientTable
+from .coefficients import CoefficientTable, Vcov
+from .delta_method import DeltaMethod, Linearised
 from .distributions import chi_squared_tail, f_tail
 from .fit import Fit, Statistic
 from .records import record
@@ -94,7 +96,10 @@ class RegressionFit(CoefficientTable, Fit):
     """
 
     new_levels = "error"
-    _internal = "maximum_log_likelihood model_kind n_parameters ratio_label term_tests test_df"
+    _internal = """
+        delta_method linearised maximum_log_likelihood model_kind n_parameters ratio_label
+        term_tests test_df
+    """
 
     spec: RegressionSpec
     deviance: float
@@ -179,6 +184,30 @@ class RegressionFit(CoefficientTable, Fit):
             "deviance": Statistic("Deviance", self.deviance, usual=False),
             "df_residual": Statistic("Residual df", self.df_residual, usual=False),
         }
+
+    def linearised(
+        self, frame: Frame, scale: Literal["link", "response"] = "response"
+    ) -> Linearised:
+        """Predictions for usable rows, with their gradients in the coefficients.
+
+        Marginal effects, adjusted means and confidence bands ask nothing else of a model. The
+        shapes are (n,) and (n, p), where two classes give the second one's probability. A model
+        that has a value for each class, or other coefficients than the model matrix's columns,
+        overrides this, and may give (n, classes) and (n, classes, p).
+        """
+        x = frame.matrix()
+        eta = x @ np.nan_to_num(self._estimates)
+        if frame.offset is not None:
+            eta += frame.offset
+        if scale == "link" or self.link == "identity":
+            return Linearised(eta, x)
+        link = Family("quasi", self.link)
+        x *= link.slope(eta)[:, None]
+        return Linearised(link.mean(eta), x)
+
+    def delta_method(self, vcov: Vcov = None, data: Table | None = None) -> DeltaMethod:
+        """What gives standard errors to the gradients of `linearised`, and to sums of them."""
+        return DeltaMethod(self._estimated, self._chosen_covariance(vcov, data))
 
     def term_tests(self) -> TermTests:
         """How `anova`, `drop1` and `step` test this model's terms."""

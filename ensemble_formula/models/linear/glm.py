@@ -209,7 +209,7 @@ class GlmFit(LinearFit):
     """A fitted generalised linear model.
 
     As in R, `predict` gives the linear predictor unless `type="response"`; a model of two classes
-    also has "class" and "prob". It takes `se_fit=True` and `interval="confidence"`.
+    also has "class" and "prob". It takes `se_fit=True`, `interval="confidence"` and `vcov=`.
 
     Examples
     --------

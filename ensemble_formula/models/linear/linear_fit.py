@@ -14,6 +14,7 @@ import pandas as pd
 from ...arrays import Floats
 from ...checks import check_choice, check_flag, print_settings
 from ...core.coefficients import Block, Vcov, describe_covariance, is_classical
+from ...core.delta_method import DeltaMethod
 from ...core.distributions import t_quantile
 from ...core.records import record
 from ...core.regression import RegressionFit
@@ -26,7 +27,7 @@ from ...render.exhibits import Exhibit, Exhibits
 from ...render.summary import Summary
 from .covariance import sandwich
 from .influence import Influence
-from .predictor import LinearPredictor, as_estimates, prediction_variances, warn_if_undetermined
+from .predictor import LinearPredictor, as_estimates, prediction_errors, warn_if_undetermined
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -327,6 +328,16 @@ class LinearFit(RegressionFit):
     def estimate(self, frame: Frame) -> Floats:
         return as_estimates(self.kind, self.family.mean(self._linear_predictor(frame)))
 
+    def delta_method(self, vcov: Vcov = None, data: Table | None = None) -> DeltaMethod:
+        solution = self.solution
+        matrix: Floats | float
+        if is_classical(vcov):
+            matrix, basis = self.dispersion, solution.inverse_triangle
+        else:
+            matrix, basis = self._chosen_covariance(vcov, data), None
+        lengths = np.linalg.norm(solution.triangle, axis=0)
+        return DeltaMethod(solution.kept, matrix, basis, solution.aliases, lengths)
+
     def exhibits(self) -> Exhibits:
         labels = {key: row.label for key, row in self.footer().items()}
         caption = "Residuals and influence. The most extreme rows are marked."
@@ -373,7 +384,7 @@ class LinearFit(RegressionFit):
         return self._linear_predictor(frame)
 
     def _prediction_options(self) -> tuple[str, ...]:
-        return ("se_fit",) if self.generalised else ("se_fit", "weights")
+        return ("se_fit", "vcov", "data") + (() if self.generalised else ("weights",))
 
     def _interval_kinds(self) -> tuple[str, ...]:
         return ("confidence",) if self.generalised else ("confidence", "prediction")
@@ -393,7 +404,8 @@ class LinearFit(RegressionFit):
         if kind not in ("link", "response"):
             raise EnsembleFormulaError('Intervals and se_fit need type="link" or type="response".')
         with_errors, eta = _wants_errors(interval, **options), self._checked_predictor(frame)
-        errors = spread = np.sqrt(self.dispersion * prediction_variances(self.solution, frame))
+        delta = self.delta_method(options.get("vcov"), options.get("data"))
+        errors = spread = prediction_errors(delta, frame)
         if interval == "prediction":
             with np.errstate(divide="ignore"):
                 noise = self.dispersion / self._weights_for(frame, options.get("weights"))
@@ -448,8 +460,20 @@ class LinearFit(RegressionFit):
         return pd.DataFrame(added)
 
 
-def _wants_errors(interval: str, se_fit: bool = False, weights: RowValues = None) -> bool:
+def _wants_errors(
+    interval: str,
+    se_fit: bool = False,
+    weights: RowValues = None,
+    vcov: Vcov = None,
+    data: Table | None = None,
+) -> bool:
     """Check the options of `predict`, and say whether they ask for standard errors."""
     if weights is not None and interval != "prediction":
         raise EnsembleFormulaError('weights= applies only with interval="prediction".')
+    if data is not None and vcov is None:
+        raise EnsembleFormulaError(
+            "data= is the training table, for vcov=. Pass the rows to predict as newdata=."
+        )
+    if vcov is not None and interval == "none" and not se_fit:
+        raise EnsembleFormulaError("vcov= applies only with se_fit=True or interval=.")
     return check_flag("se_fit", se_fit)

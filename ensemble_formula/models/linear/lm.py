@@ -10,6 +10,7 @@ import pandas as pd
 
 from ...arrays import Floats, Mask
 from ...core.coefficients import Block
+from ...core.delta_method import wald_statistic
 from ...core.distributions import f_tail
 from ...core.fit import Statistic
 from ...core.fitting import fitting
@@ -126,7 +127,7 @@ def lm(formula: str, data: Table, **options: Any) -> LmFit:
 class LmFit(LinearFit):
     """A fitted linear model.
 
-    `predict` also takes `se_fit=True` and, for a prediction interval, the new rows' `weights`.
+    `predict` also takes `se_fit=True`, `vcov=` and, for a prediction interval, the new rows' `weights`.
 
     Examples
     --------
@@ -193,7 +194,7 @@ class LmFit(LinearFit):
                 statistic = float(np.divide(self._explained / count, self.dispersion))
             else:
                 slopes = self.solution.coefficients[self.solution.kept][-count:]
-                statistic = _wald(slopes, robust[-count:, -count:]) / count
+                statistic = wald_statistic(slopes, robust[-count:, -count:]) / count
         return statistic, float(f_tail(statistic, count, self.df_residual))
 
     def _opening(self, digits: int, scipen: int) -> list[Block]:
@@ -265,15 +266,3 @@ def _quartiles(values: Floats) -> Floats:
     positions = np.array([0, 0.25, 0.5, 0.75, 1]) * (len(ordered) - 1)
     below, above = ordered[positions.astype(int)], ordered[np.ceil(positions).astype(int)]
     return below + (positions % 1) * (above - below)
-
-
-def _wald(estimates: Floats, covariance: Floats) -> float:
-    """The Wald statistic; NaN where the covariance is singular, as it is with few clusters."""
-    errors = np.sqrt(covariance.diagonal())
-    correlation = covariance / np.outer(errors, errors)
-    if not np.isfinite(correlation).all():
-        return math.nan
-    values, vectors = np.linalg.eigh(correlation)
-    if values[0] < 1e-13 * values[-1]:
-        return math.nan
-    return float(((estimates / errors) @ vectors) ** 2 @ (1 / values))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...arrays import Floats
+from ...core.delta_method import DeltaMethod
 from ...core.response import Classes, Numbers, Response
 from ...engines.linear.least_squares import Solution
 from ...errors import warn
@@ -75,9 +76,9 @@ def as_estimates(kind: Response, means: Floats) -> Floats:
     return kind.pick({Numbers: lambda mu: mu, Classes: _probabilities}, "A linear model")(means)
 
 
-def prediction_variances(solution: Solution, frame: Frame) -> Floats:
-    """(n,): of the linear predictor, at unit dispersion."""
-    return np.concatenate([solution.prediction_variances(x) for x in _matrix_blocks(frame)])
+def prediction_errors(delta: DeltaMethod, frame: Frame) -> Floats:
+    """(n,): the standard errors of the linear predictor."""
+    return np.concatenate([delta.errors(x) for x in _matrix_blocks(frame)])
 
 
 def warn_if_undetermined(solution: Solution, frame: Frame) -> None:
