@@ -43,16 +43,19 @@ def grow_batch(job: Job, trees: range) -> Batch:
         importance = _permutation_importance(job, forest, streams, counts, out_of_bag)
     if settings.quantiles:
         leaves = forest.leaves(job.predictors.x, threads=1).T
-        picks = [pick_rows(streams[tree], own) for tree, own in enumerate(leaves)]
+        weights = job.sampler.case_weights
+        picks = [pick_rows(streams[tree], own, weights) for tree, own in enumerate(leaves)]
         forest = replace(forest, leaf_responses=job.y[np.concatenate(picks)[:, 0]])
     return Batch(forest, counts if settings.keep_inbag else None, out_of_bag, importance)
 
 
-def pick_rows(stream: Streams, leaves: Integers) -> Integers:
+def pick_rows(stream: Streams, leaves: Integers, weights: Floats | None) -> Integers:
     """(leaves, 2): two of each leaf's rows at random. The second is -1 in a leaf of one row."""
-    picks = np.full((leaves.max() + 1, 2), -1, np.int32)
+    spare = leaves.max() + 1  # A further leaf takes the rows of weight 0.
+    leaves = leaves if weights is None else np.where(weights > 0, leaves, spare)
+    picks = np.full((spare + 1, 2), -1, np.int32)
     walking.pick_rows(stream, leaves, np.empty_like(leaves), picks)
-    return picks
+    return picks[:spare]
 
 
 def _grow(
@@ -135,17 +138,10 @@ def _permutation_importance(
     job: Job, forest: Forest, streams: Streams, counts: Integers, left_out: OutOfBag | None
 ) -> Floats:
     """Rows of weight 0 are out of every bag, but neither lend their values nor count."""
-    left_out, weights = left_out or _find_out_of_bag(job, forest, counts), job.sampler.case_weights
-    if weights is None or weights.all():
-        return _permute(job, forest, streams, left_out)
-    counted = _find_out_of_bag(job, forest, counts + (weights == 0))
-    increases = _permute(job, forest, streams.copy(), counted)
-    if job.settings.quantiles:  # Their draws follow the shuffles of all the rows left out.
-        _permute(job, forest, streams, left_out)
-    return increases
-
-
-def _permute(job: Job, forest: Forest, streams: Streams, left_out: OutOfBag) -> Floats:
+    weights = job.sampler.case_weights
+    if weights is not None and not weights.all():
+        left_out = _find_out_of_bag(job, forest, counts + (weights == 0))
+    left_out = left_out or _find_out_of_bag(job, forest, counts)
     increases = np.zeros((forest.num_trees, forest.n_variables))
     workspace = (np.empty(2 * job.table.n_rows, np.int32), np.empty(job.table.n_rows))
     data = (forest.native, as_matrix(job.predictors.x), job.y, streams)

@@ -80,7 +80,7 @@ def make_job(
     check_inputs(predictors.x.shape, y, settings, weights, case_weights)
     if settings.random_splits and not predictors.ranks.all():
         raise EnsembleFormulaError("Random splits need predictors without missing values.")
-    labels = class_order(y, settings)
+    labels = class_order(y, settings, case_weights)
     sampler = make_sampler(y, settings, weights, case_weights)
     whole_weights, unit = (y[:0], 1.0) if weights is None else _on_a_grid(weights, sampler)
     free = n_variables - len(settings.always_tried)

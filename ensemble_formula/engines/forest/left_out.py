@@ -40,7 +40,7 @@ class LeftOut:
 
         found = np.full((num_trees, len(self.y)), -1, np.int32)
         for tree, (rows, leaves, stream) in enumerate(self._trees(num_trees, threads)):
-            first, second = pick_rows(stream, leaves)[leaves[rows]].T
+            first, second = pick_rows(stream, leaves, self.case_weights)[leaves[rows]].T
             found[tree, rows] = np.where(first == rows, second, first)
         return found.T
 

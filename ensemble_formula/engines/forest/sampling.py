@@ -74,13 +74,14 @@ def make_sampler(
     return Sampler(settings, len(y), case_weights, _strata(y, settings, weights))
 
 
-def class_order(y: Floats, settings: Settings) -> Integers:
+def class_order(y: Floats, settings: Settings, weights: Floats | None = None) -> Integers:
     """The classes in the order that settles ties: ranger's is that of first appearance."""
     classes = np.arange(settings.n_classes, dtype=np.int32)
     if settings.mtry is None or not settings.n_classes:
         return classes
     first_rows = np.full(settings.n_classes, len(y))
-    np.minimum.at(first_rows, y.astype(np.intp), np.arange(len(y)))
+    rows = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
+    np.minimum.at(first_rows, y[rows].astype(np.intp), rows)
     return classes[first_rows.argsort(kind="stable")]
 
 

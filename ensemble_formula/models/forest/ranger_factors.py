@@ -67,7 +67,7 @@ def _response_keys(
     training: Training, column: NDArray[np.float64], n_levels: int
 ) -> NDArray[np.float64]:
     """What each level is sorted by; NaN, which sorts last, for a level with no rows."""
-    known = ~np.isnan(column)
+    known = ~np.isnan(column) & (training.weights_or_ones > 0)
     codes, y = column[known].astype(np.intp), training.response[known]
     sizes = np.bincount(codes, minlength=n_levels)
     divisors = np.where(sizes > 0, sizes, np.nan)

@@ -38,7 +38,7 @@ class Grower:
         y = training.response
         self._shape, self._threads = shape, threads
         self._n_classes = len(training.kind.classes)
-        self._origin = 0 if self._n_classes else _origin(y)
+        self._origin = 0 if self._n_classes else _origin(y[training.weights_or_ones > 0])
         self._y = y - self._origin
         self._predictors = prepare(training.frame.whole_variables(), threads)
         factors = unordered_factors(training.frame.design) if order_levels else {}

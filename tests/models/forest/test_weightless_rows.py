@@ -49,3 +49,50 @@ def test_they_lend_no_values_to_a_shuffle():
         ef.ranger("y ~ x", TABLE.assign(x=TABLE.x.mask(IDLE, far)), **OPTIONS) for far in (-99, 99)
     ]
     assert_allclose(fits[0].importance(), fits[1].importance(), rtol=1e-12)
+
+
+def with_factor():
+    """The first rows have weight 0, so they would set the order in which classes appear."""
+    random = np.random.default_rng(2)
+    table = TABLE.assign(w=[0, 0, 1, 2, 1] * 18, g=random.choice(list("abcdef"), 90))
+    return table.assign(
+        far=1e9 + table.y.round(3), three=pd.cut(table.y, 3, labels=False).astype(str)
+    )
+
+
+def with_other_responses(table, response):
+    idle = table.w == 0
+    others = -7e9 * (table.g < "c") if response in ("y", "far") else table[response].iloc[::-1]
+    return table.assign(**{response: table[response].mask(idle, others.to_numpy())})
+
+
+@pytest.mark.parametrize("importance", ["none", "permutation"])
+def test_their_responses_are_in_no_quantile_or_interval(importance):
+    table = with_factor()
+    options = OPTIONS | {"quantreg": True, "importance": importance}
+    plain, fit = (
+        ef.ranger("y ~ x + z", each, **options)
+        for each in (table, with_other_responses(table, "y"))
+    )
+    counted = table.y[table.w > 0]
+    for rows in table, None:
+        ends = fit.predict(rows, type="quantiles", quantiles=[0, 1])
+        assert ends.isin(counted.tolist()).all(axis=None)
+        assert_array_equal(*(each.predict(rows, interval="prediction") for each in (plain, fit)))
+
+
+@pytest.mark.parametrize("response", ["y", "far", "up", "three"])
+@pytest.mark.parametrize(
+    "spec",
+    [
+        ef.Ranger(num_trees=30, seed=1, respect_unordered_factors="order"),
+        ef.Tree(),
+        ef.Bagging(nbagg=8, seed=1),
+    ],
+    ids=lambda spec: spec.name,
+)
+def test_their_responses_order_no_levels_and_settle_no_ties(spec, response):
+    table, spec = with_factor(), spec.replace(formula=f"{response} ~ g + z", weights="w")
+    plain, fit = (spec.fit(each) for each in (table, with_other_responses(table, response)))
+    kind = "prob" if fit.classes else "response"
+    assert_array_equal(fit.predict(table, type=kind), plain.predict(table, type=kind))
