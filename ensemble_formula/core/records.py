@@ -3,27 +3,64 @@
 from __future__ import annotations
 
 import inspect
+import math
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from dataclasses import Field, dataclass, field, fields, is_dataclass
 from functools import cache, partial, wraps
 from typing import Any, TypeVar, cast, dataclass_transform
 
-from ..checks import check_arguments, known_arguments
+from ..checks import check_arguments, check_choice, check_count, check_flag, known_arguments
 from ..errors import EnsembleFormulaError
 from .docstrings import with_parameters
 
 T = TypeVar("T")
 
 
-def option(*, default: T, alias: str) -> T:
-    """Declare an option that users call `alias`, a name that its field cannot have."""
-    return field(default=default, metadata={"alias": alias})
+def option(
+    *,
+    default: T,
+    alias: str | None = None,
+    check: Callable[[str, Any], object] | None = None,
+    kw_only: bool = True,
+) -> T:
+    """Declare an option with more than a default.
+
+    Users call it `alias`, if that is a name that its field cannot have. `check(name, value)`
+    refuses a wrong value or gives the one to keep: see `checked_options`.
+    """
+    return field(default=default, kw_only=kw_only, metadata={"alias": alias, "check": check})
+
+
+def whole_number(default: T, least: int = 1, most: float = math.inf) -> T:
+    """Declare an option that `check_count` checks."""
+    return option(default=default, check=partial(check_count, least=least, most=most))
+
+
+def one_of(*choices: str, default: T) -> T:
+    """Declare an option that `check_choice` checks."""
+    return option(default=default, check=partial(check_choice, choices=choices))
 
 
 @cache
 def aliases(cls: Any) -> dict[str, str]:
     """By field, the name that users know it by, where that differs."""
-    return {each.name: each.metadata["alias"] for each in fields(cls) if "alias" in each.metadata}
+    return {each.name: alias for each in fields(cls) if (alias := each.metadata.get("alias"))}
+
+
+def checked_options(spec: Any) -> dict[str, Any]:
+    """The options that declare a check, and the flags. None passes where it is the default."""
+    return {
+        name: (each.metadata.get("check") or check_flag)(each.metadata.get("alias") or name, value)
+        for name, each in _fields_to_check(type(spec)).items()
+        if (value := getattr(spec, name)) is not None or each.default is not None
+    }
+
+
+@cache
+def _fields_to_check(cls: Any) -> dict[str, Field[Any]]:
+    # From every base, so that a subclass which only changes a default keeps the check.
+    declared = (each for base in cls.__mro__[::-1] if is_dataclass(base) for each in fields(base))
+    return {f.name: f for f in declared if f.metadata.get("check") or isinstance(f.default, bool)}
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(field, option))

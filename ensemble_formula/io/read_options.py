@@ -12,7 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ..checks import check_choice, check_count, check_flag
+from ..checks import check_choice, check_flag
+from ..core.records import checked_options, one_of, option, whole_number
 from ..errors import EnsembleFormulaError, warn
 from .value_labels import ValueLabels
 
@@ -32,11 +33,11 @@ class Reading:
     label: str
     format: str | None = None
     sep: str | None = None
-    dec: str | None = None
+    dec: str | None = one_of(".", ",", default=None)
     encoding: str = "utf-8"
-    skip: int | None = None
-    header: bool | None = None
-    nrows: int | None = None
+    skip: int | None = whole_number(None, least=0)
+    header: bool | None = option(default=None, check=check_flag)
+    nrows: int | None = whole_number(None, least=0)
     sheet: str | int | None = None
     na_strings: Sequence[str] = ("NA",)
     date_format: str | None = None
@@ -49,13 +50,7 @@ class Reading:
             raise EnsembleFormulaError(
                 f"sep must be one ASCII character, such as ';' or a tab, not {self.sep!r}."
             )
-        if self.dec is not None:
-            check_choice("dec", self.dec, (".", ","))
-        if self.header is not None:
-            vars(self)["header"] = check_flag("header", self.header)
-        for name in ("skip", "nrows"):
-            if getattr(self, name) is not None:
-                vars(self)[name] = check_count(name, getattr(self, name), least=0)
+        vars(self).update(checked_options(self))
         if not isinstance(self.col_classes, Mapping):
             raise EnsembleFormulaError("col_classes must be a dict, such as {'zip': 'factor'}.")
         for name, value in self.col_classes.items():

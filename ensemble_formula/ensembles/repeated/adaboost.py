@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import warnings
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -12,15 +11,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ...arrays import Floats
-from ...checks import check_choice, check_count, check_flag, print_settings
+from ...checks import print_settings
 from ...core.fit import Statistic
 from ...core.fitting import fitting
-from ...core.records import record
+from ...core.records import one_of, record, whole_number
 from ...core.response import Classes, Numbers
 from ...core.spec import Spec
 from ...core.training import Table, Training
 from ...engines.forest import join
-from ...errors import EnsembleFormulaError, EnsembleFormulaWarning
+from ...errors import EnsembleFormulaError, warn
 from ...models.tree.tree import Tree
 from ...models.tree.tree_growing import Grower, Trees
 from ...render.exhibits import Exhibits
@@ -76,18 +75,9 @@ class AdaBoost(RepeatedSpec):
     default_learner: ClassVar[Tree] = Tree(max_depth=1)
     responses = (Classes,)
 
-    mfinal: int = 100
-    coeflearn: str | None = None
+    mfinal: int = whole_number(100, most=MOST_LEARNERS)
+    coeflearn: str | None = one_of("Freund", "Breiman", "Zhu", default=None)
     boos: bool = False
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.coeflearn is not None:
-            check_choice("coeflearn", self.coeflearn, ("Freund", "Breiman", "Zhu"))
-        self._settle(
-            mfinal=check_count("mfinal", self.mfinal, most=MOST_LEARNERS),
-            boos=check_flag("boos", self.boos),
-        )
 
     def _refusal(self, what: Literal["response", "weights", "offset"], training: Training) -> str:
         if what != "response" or type(training.kind) is not Numbers:
@@ -123,11 +113,9 @@ class AdaBoost(RepeatedSpec):
                 if decided or (rounds.weights[-1] == 0 and fitter.repeats_itself):
                     break
         if rounds.weights[-1] == 0 and n_classes > 2 and rule != "Zhu":
-            warnings.warn(
+            warn(
                 f'Learner {len(rounds.weights)} is wrong half the time, which coeflearn="{rule}" '
-                f'cannot use. With {n_classes} classes, "Zhu" can.',
-                EnsembleFormulaWarning,
-                stacklevel=3,
+                f'cannot use. With {n_classes} classes, "Zhu" can.'
             )
         weights = np.array(rounds.weights)
         return AdaBoostFit(

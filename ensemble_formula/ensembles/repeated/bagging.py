@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable
-from numbers import Integral
+from functools import partial
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -12,10 +12,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ...arrays import Floats
-from ...checks import check_choice, check_count, check_flag, check_share, print_settings
+from ...checks import check_count, check_flag, check_share, print_settings
 from ...core.fit import Statistic
 from ...core.fitting import fitting
-from ...core.records import option, per_row, record
+from ...core.records import one_of, option, per_row, record
 from ...core.response import Classes
 from ...core.spec import Spec
 from ...core.training import Table, Training
@@ -50,6 +50,13 @@ T = TypeVar("T")
 _TERMS_IN_SUMMARY = 20
 
 
+def _count_or_share(name: str, value: object) -> float:
+    """An int for a count and a float for a share. As in scikit-learn, 1.0 is the whole."""
+    if isinstance(value, float | np.floating) and not value > 1:
+        return check_share(name, value, allow_one=True)
+    return check_count(name, value)
+
+
 @record
 class Bagging(RepeatedSpec):
     """The spec of `bagging`, to fit later. It takes the same options.
@@ -80,25 +87,12 @@ class Bagging(RepeatedSpec):
     name: ClassVar[str] = "bagging"
     default_learner: ClassVar[Tree] = Tree()
 
-    nbagg: int = dataclasses.field(default=25, kw_only=False)
-    ns: float | None = None
-    with_replacement: bool | None = option(default=None, alias="replace")
-    max_features: float | None = None
-    aggregation: str | None = None
+    nbagg: int = option(default=25, check=partial(check_count, most=MOST_LEARNERS), kw_only=False)
+    ns: float | None = option(default=None, check=_count_or_share)
+    with_replacement: bool | None = option(default=None, alias="replace", check=check_flag)
+    max_features: float | None = option(default=None, check=_count_or_share)
+    aggregation: str | None = one_of("majority", "average", default=None)
     coob: bool = True
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.aggregation is not None:
-            check_choice("aggregation", self.aggregation, ("majority", "average"))
-        if self.with_replacement is not None:
-            self._settle(with_replacement=check_flag("replace", self.with_replacement))
-        self._settle(
-            nbagg=check_count("nbagg", self.nbagg, most=MOST_LEARNERS),
-            ns=_count_or_share("ns", self.ns),
-            max_features=_count_or_share("max_features", self.max_features),
-            coob=check_flag("coob", self.coob),
-        )
 
     def samples(self, training: Training, seed: int) -> Samples:
         sizes = (self.nbagg, self.ns, self.with_replacement, self.max_features)
@@ -137,16 +131,8 @@ class Bagging(RepeatedSpec):
     def _grow_trees(
         self, grower: Grower, training: Training, samples: Samples
     ) -> tuple[Learners, Floats | None]:
-        draws = samples.settings
-        settings = dataclasses.replace(
-            grower.settings(voting=self.aggregation != "average"),
-            num_trees=draws.num_trees,
-            seed=draws.seed,
-            sample_size=draws.sample_size,
-            replace=draws.replace,
-            variables_per_tree=draws.variables_per_tree,
-            out_of_bag=self.coob,
-        )
+        draws = dataclasses.replace(samples.settings, out_of_bag=self.coob)
+        settings = grower.settings(voting=self.aggregation != "average", draws=draws)
         if not grower.orders_levels:
             trees, grown, _ = grower.grow(settings, training.weights, label=self.name)
             assert grown.importance is not None
@@ -358,12 +344,3 @@ def bagging(
     """
     spec = Bagging(formula, nbagg, learner=learner, **options)
     return spec.fit_training(spec.prepare(data))
-
-
-def _count_or_share(name: str, value: object) -> float | None:
-    """An int for a count and a float for a share. As in scikit-learn, 1.0 is the whole."""
-    if value is None:
-        return None
-    if isinstance(value, Integral) or not isinstance(value, float | np.floating) or value > 1:
-        return check_count(name, value)
-    return check_share(name, value, allow_one=True)

@@ -13,9 +13,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ...arrays import Floats
-from ...checks import check_count
 from ...core.fit import Fit, check_spec
-from ...core.records import only_if, record
+from ...core.records import checked_options, only_if, option, record, whole_number
 from ...core.response import Classes
 from ...core.spec import Host, Spec
 from ...core.training import Table, Training
@@ -60,15 +59,12 @@ class RepeatedSpec(Spec):
 
     na_action: str = "learner"
     learner: Spec | None = None
-    seed: int | None = None
-    num_threads: int | None = None
+    seed: int | None = option(default=None, check=lambda _, seed: rng.check_seed(seed))
+    num_threads: int | None = whole_number(None, least=0)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.seed is not None:
-            self._settle(seed=rng.check_seed(self.seed))
-        if self.num_threads is not None:
-            self._settle(num_threads=check_count("num_threads", self.num_threads, least=0))
+        self._settle(**checked_options(self))
         if self.learner is not None:
             self._adopt(check_spec("learner", self.learner))
 

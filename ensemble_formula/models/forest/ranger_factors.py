@@ -45,9 +45,13 @@ def number_levels(training: Training, x: NDArray[np.float64], by_response: bool)
 def apply_numbers(x: NDArray[np.float64], numbers: LevelNumbers) -> NDArray[np.float64]:
     """Replace level codes, in place."""
     for column, of_level in numbers:
-        codes = np.nan_to_num(x[:, column], nan=-1).astype(np.intp)
-        x[:, column] = np.append(of_level, np.nan)[codes]
+        x[:, column] = np.append(of_level, np.nan)[as_codes(x[:, column])]
     return x
+
+
+def as_codes(numbers: NDArray[np.float64]) -> NDArray[np.intp]:
+    """The engine's numbers of levels or classes as integers, with -1 for a gap."""
+    return np.fmax(numbers, -1).astype(np.intp)
 
 
 def _declared_places(frame: Frame, column: int) -> NDArray[np.intp]:

@@ -34,7 +34,7 @@ from ..prediction_error import (
     summed_loss,
 )
 from ..staged import StagedFit
-from .ranger_factors import LevelNumbers, apply_numbers
+from .ranger_factors import LevelNumbers, apply_numbers, as_codes
 from .ranger_options import RangerOptions
 from .ranger_settings import sampling_weights
 
@@ -182,8 +182,7 @@ class RangerFit(StagedFit):
         DataFrame
             `term` and `importance`.
         """
-        importance = self.importance()
-        return pd.DataFrame({"term": importance.index, "importance": importance.to_numpy()})
+        return self.importance().rename_axis("term").reset_index(name="importance")
 
     def tree_info(self, tree: int = 1) -> pd.DataFrame:
         """R's `treeInfo`: a row for each node of a tree. Trees count from 1, and nodes from 0.
@@ -215,7 +214,7 @@ class RangerFit(StagedFit):
         if self.forest.kind == "probability":
             table[[f"prob_{label}" for label in self.kind.classes]] = nodes.value
         elif self.forest.kind == "classification":
-            table["prediction"] = self._labels(_codes(nodes.value[:, 0]))
+            table["prediction"] = self._labels(as_codes(nodes.value[:, 0]))
         else:
             table["prediction"] = nodes.value[:, 0]
         return table
@@ -367,9 +366,9 @@ class RangerFit(StagedFit):
     def _classes_by_tree(self, values: Floats, kind: str) -> pd.DataFrame:
         trees, votes = _tree_numbers(values.shape[1]), self.forest.kind == "classification"
         if kind == "class":
-            codes = _codes(values) if votes else values.argmax(axis=2)
+            codes = as_codes(values) if votes else values.argmax(axis=2)
             return pd.concat(map(self._labels, codes.T), axis=1).set_axis(trees, axis=1)
-        shares = self.kind.targets(_codes(values)) if votes else values
+        shares = self.kind.targets(as_codes(values)) if votes else values
         columns = pd.MultiIndex.from_product([self.classes, trees], names=["class", "tree"])
         return pd.DataFrame(shares.transpose(0, 2, 1).reshape(-1, len(columns)), columns=columns)
 
@@ -427,10 +426,6 @@ def _checked_shares(given: Any) -> Floats:
     if not (is_numeric and ((shares >= 0) & (shares <= 1)).all()):
         raise EnsembleFormulaError(f"quantiles must be numbers from 0 to 1, not {given!r}.")
     return shares.astype(np.float64)
-
-
-def _codes(class_numbers: Floats) -> NDArray[np.int64]:
-    return np.nan_to_num(class_numbers, nan=-1).astype(np.int64)
 
 
 def _tree_numbers(count: int) -> pd.RangeIndex:

@@ -2,15 +2,14 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
 from numbers import Real
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from ...checks import check_choice, check_count, check_flag
-from ...core.records import option, record
+from ...checks import check_choice
+from ...core.records import checked_options, one_of, option, record, whole_number
 from ...core.spec import Spec
 from ...core.training import RowValues
 from ...errors import EnsembleFormulaError
@@ -52,6 +51,45 @@ _REFUSED_VALUES = {
     "respect_unordered_factors": (("partition",), 'Use "order", which is nearly as good.'),
     "importance": (("impurity_corrected", "impurity_unbiased"), 'Use "permutation".'),
 }
+
+
+def _checked_fraction(name: str, given: object) -> float | ByClass:
+    if not isinstance(given, Real):
+        return _checked_by_class(name, given, most=1)
+    if isinstance(given, bool) or not 0 < float(given) <= 1:
+        raise EnsembleFormulaError(f"{name} must be above 0 and at most 1, not {given}.")
+    return float(given)
+
+
+def _checked_by_class(name: str, given: Any, most: float = math.inf) -> ByClass:
+    check_length(name, given)
+    named = dict(given.items()) if isinstance(given, Mapping | pd.Series) else None
+    values = list(given if named is None else named.values()) if np.iterable(given) else []
+    usable = all(isinstance(v, Real) and math.isfinite(v) and 0 <= float(v) <= most for v in values)
+    if not (usable and any(values)):
+        bounds = "of 0 or more" if most == math.inf else f"from 0 to {most}"
+        raise EnsembleFormulaError(
+            f"{name} must give each class a number {bounds}, not all 0, as a list in level order "
+            f"or a dict by label. Got {given!r}."
+        )
+    if named is None:
+        return tuple(map(float, values))
+    return {str(label): float(value) for label, value in named.items()}
+
+
+def _checked_names(name: str, given: Any) -> tuple[str, ...]:
+    if given is None:
+        return ()
+    check_length(name, given)
+    names = tuple(given) if np.iterable(given) and not isinstance(given, str) else (given,)
+    if not all(isinstance(each, str) for each in names):
+        raise EnsembleFormulaError(f"{name} must be variable names, not {given!r}.")
+    return tuple(dict.fromkeys(map(str, names)))
+
+
+def _checked_mode(name: str, given: object) -> str:
+    mode = ("ignore", "order")[int(given)] if isinstance(given, bool | np.bool_) else given
+    return check_choice(name, mode, ("ignore", "order"))
 
 
 @record
@@ -112,28 +150,28 @@ class RangerOptions(Spec):
     cross_fitted_as: ClassVar[str] = "out of bag"
 
     na_action: str = "learn"
-    num_trees: int = 500
-    mtry: int | None = None
-    importance: str = "none"
+    num_trees: int = whole_number(500, most=_MOST_TREES)
+    mtry: int | None = whole_number(None, least=0)
+    importance: str = one_of("none", "impurity", "permutation", default="none")
     probability: bool = False
-    min_node_size: int | None = None
-    min_bucket: int | None = None
-    max_depth: int | None = None
+    min_node_size: int | None = whole_number(None, least=0)
+    min_bucket: int | None = whole_number(None, least=0)
+    max_depth: int | None = whole_number(None, least=0)
     with_replacement: bool = option(default=True, alias="replace")
-    sample_fraction: float | ByClass | None = None
+    sample_fraction: float | ByClass | None = option(default=None, check=_checked_fraction)
     case_weights: RowValues = None  # moved to `weights`
-    class_weights: ByClass | None = None
-    splitrule: str | None = None
-    num_random_splits: int = 1
-    always_split_variables: Sequence[str] = ()
-    respect_unordered_factors: str | bool | None = None
+    class_weights: ByClass | None = option(default=None, check=_checked_by_class)
+    splitrule: str | None = one_of("variance", "gini", "extratrees", default=None)
+    num_random_splits: int = whole_number(1, most=10_000)
+    always_split_variables: Sequence[str] = option(default=(), check=_checked_names)
+    respect_unordered_factors: str | bool | None = option(default=None, check=_checked_mode)
     scale_permutation_importance: bool = False
     keep_inbag: bool = False
     quantreg: bool = False
     oob_error: bool = True
-    num_threads: int | None = None
+    num_threads: int | None = whole_number(None, least=0)
     verbose: bool = True
-    seed: int | None = None
+    seed: int | None = whole_number(None, least=-(2**31), most=2**32 - 1)
     classification: bool = False
 
     @property
@@ -143,7 +181,19 @@ class RangerOptions(Spec):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._settle(**_checked_options(self))
+        if self.formula and "Surv(" in (Formula.parse(self.formula).response_label or ""):
+            raise EnsembleFormulaError(_NO_SURVIVAL)
+        if self.case_weights is not None:
+            if self.weights is not None:
+                raise EnsembleFormulaError("weights and case_weights mean the same. Give only one.")
+            self._settle(weights=self.case_weights, case_weights=None)
+        self._settle(**checked_options(self))
+        if self.num_random_splits != 1 and self.splitrule != "extratrees":
+            raise EnsembleFormulaError('num_random_splits needs splitrule="extratrees".')
+        if self.scale_permutation_importance and self.importance != "permutation":
+            raise EnsembleFormulaError(
+                'scale_permutation_importance needs importance="permutation".'
+            )
 
     def design_options(self) -> dict[str, Any]:
         return {"class_response": self.classification or self.probability}
@@ -157,76 +207,3 @@ class RangerOptions(Spec):
                 raise EnsembleFormulaError(f"ranger's {name} is not supported. {remedy}")
             if isinstance(value, str) and value in refused:
                 raise EnsembleFormulaError(f'ranger\'s {name}="{value}" is not supported. {remedy}')
-
-
-def _checked_options(spec: RangerOptions) -> dict[str, Any]:
-    if spec.formula and "Surv(" in (Formula.parse(spec.formula).response_label or ""):
-        raise EnsembleFormulaError(_NO_SURVIVAL)
-    if spec.case_weights is not None and spec.weights is not None:
-        raise EnsembleFormulaError("weights and case_weights mean the same. Give only one.")
-    options: dict[str, Any] = {
-        each.name: check_flag(each.metadata.get("alias", each.name), getattr(spec, each.name))
-        for each in fields(spec)
-        if isinstance(each.default, bool)
-    }
-    for name in ("mtry", "min_node_size", "min_bucket", "max_depth", "num_threads"):
-        if (value := getattr(spec, name)) is not None:
-            options[name] = check_count(name, value, least=0)
-    if spec.seed is not None:
-        options["seed"] = check_count("seed", spec.seed, least=-(2**31), most=2**32 - 1)
-    check_choice("importance", spec.importance, ("none", "impurity", "permutation"))
-    if spec.splitrule is not None:
-        check_choice("splitrule", spec.splitrule, ("variance", "gini", "extratrees"))
-    if (mode := spec.respect_unordered_factors) is not None:
-        mode = ("ignore", "order")[int(mode)] if isinstance(mode, bool | np.bool_) else mode
-        name = "respect_unordered_factors"
-        options[name] = check_choice(name, mode, ("ignore", "order"))
-    if spec.num_random_splits != 1 and spec.splitrule != "extratrees":
-        raise EnsembleFormulaError('num_random_splits needs splitrule="extratrees".')
-    if spec.scale_permutation_importance and spec.importance != "permutation":
-        raise EnsembleFormulaError('scale_permutation_importance needs importance="permutation".')
-    return options | {
-        "weights": spec.weights if spec.case_weights is None else spec.case_weights,
-        "case_weights": None,
-        "num_trees": check_count("num_trees", spec.num_trees, most=_MOST_TREES),
-        "num_random_splits": check_count("num_random_splits", spec.num_random_splits, most=10_000),
-        "sample_fraction": _checked_fraction(spec.sample_fraction),
-        "class_weights": _checked_by_class("class_weights", spec.class_weights, most=math.inf),
-        "always_split_variables": _checked_names(spec.always_split_variables),
-    }
-
-
-def _checked_fraction(given: object) -> float | ByClass | None:
-    if not isinstance(given, Real):
-        return _checked_by_class("sample_fraction", given, most=1)
-    if isinstance(given, bool) or not 0 < float(given) <= 1:
-        raise EnsembleFormulaError(f"sample_fraction must be above 0 and at most 1, not {given}.")
-    return float(given)
-
-
-def _checked_by_class(name: str, given: Any, most: float) -> ByClass | None:
-    if given is None:
-        return None
-    check_length(name, given)
-    named = dict(given.items()) if isinstance(given, Mapping | pd.Series) else None
-    values = list(given if named is None else named.values()) if np.iterable(given) else []
-    usable = all(isinstance(v, Real) and math.isfinite(v) and 0 <= float(v) <= most for v in values)
-    if not (usable and any(values)):
-        bounds = "of 0 or more" if most == math.inf else f"from 0 to {most}"
-        raise EnsembleFormulaError(
-            f"{name} must give each class a number {bounds}, not all 0, as a list in level order "
-            f"or a dict by label. Got {given!r}."
-        )
-    if named is None:
-        return tuple(map(float, values))
-    return {str(label): float(value) for label, value in named.items()}
-
-
-def _checked_names(given: Any) -> tuple[str, ...]:
-    if given is None:
-        return ()
-    check_length("always_split_variables", given)
-    names = tuple(given) if np.iterable(given) and not isinstance(given, str) else (given,)
-    if not all(isinstance(name, str) for name in names):
-        raise EnsembleFormulaError(f"always_split_variables must be variable names, not {given!r}.")
-    return tuple(dict.fromkeys(map(str, names)))

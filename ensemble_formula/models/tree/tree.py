@@ -9,13 +9,12 @@ import numpy as np
 import pandas as pd
 
 from ...arrays import Floats
-from ...checks import check_choice, check_count, print_settings
+from ...checks import check_count, print_settings
 from ...core.fit import Fit, Statistic
 from ...core.fitting import fitting
-from ...core.records import record
+from ...core.records import checked_options, one_of, record, whole_number
 from ...core.spec import Spec
 from ...core.training import Table, Training
-from ...engines.forest import Settings
 from ...formula import Frame
 from ...render.exhibits import Exhibit, Exhibits
 from ...render.number_format import format_numbers
@@ -61,21 +60,14 @@ class Tree(Spec):
     na_actions: ClassVar[tuple[str, ...]] = ("learn", *Spec.na_actions)
 
     na_action: str = "learn"
-    max_depth: int | None = None
-    min_node_size: int = 1
-    min_bucket: int = 1
-    respect_unordered_factors: str = "order"
+    max_depth: int | None = whole_number(None)
+    min_node_size: int = whole_number(1)
+    min_bucket: int = whole_number(1)
+    respect_unordered_factors: str = one_of("order", "ignore", default="order")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.max_depth is not None:
-            self._settle(max_depth=check_count("max_depth", self.max_depth))
-        self._settle(
-            min_node_size=check_count("min_node_size", self.min_node_size),
-            min_bucket=check_count("min_bucket", self.min_bucket),
-        )
-        mode = self.respect_unordered_factors
-        check_choice("respect_unordered_factors", mode, ("order", "ignore"))
+        self._settle(**checked_options(self))
 
     def fit_training(self, training: Training) -> TreeFit:
         grower = self._grower(training, None)
@@ -107,9 +99,7 @@ class Tree(Spec):
         return "stump" if exact and self.max_depth == 1 else "tree"
 
     def _grower(self, training: Training, threads: int | None) -> Grower:
-        shape = Settings(
-            max_depth=self.max_depth, min_node_size=self.min_node_size, min_bucket=self.min_bucket
-        )
+        shape = {name: getattr(self, name) for name in ("max_depth", "min_node_size", "min_bucket")}
         return Grower(training, shape, self.respect_unordered_factors == "order", threads)
 
 

@@ -17,7 +17,9 @@ from ...core.training import Training
 from ...engines.forest import Forest, Grown, Kind, Predictors, Settings, grow, prepare
 from ...formula import Design, Frame
 from ..features import feature_names, unordered_factors
-from ..forest.ranger_factors import LevelNumbers
+from ..forest.ranger_factors import LevelNumbers, as_codes
+
+_ONE_TREE_ON_ALL_ROWS = Settings()
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +34,7 @@ class Grower:
     """Ranks the predictors once, for any number of trees."""
 
     def __init__(
-        self, training: Training, shape: Settings, order_levels: bool, threads: int | None
+        self, training: Training, shape: dict[str, Any], order_levels: bool, threads: int | None
     ) -> None:
         feature_names(training.frame.design)
         y = training.response
@@ -44,9 +46,7 @@ class Grower:
         factors = unordered_factors(training.frame.design) if order_levels else {}
         self._level_counts = {column: count for column, count in factors.items() if count > 2}
         # Each row's level from 1, and 0 where it is missing, as in the engine's ranks.
-        self._levels = {
-            each: _codes(self._predictors.x[:, each]) + 1 for each in self._level_counts
-        }
+        self._levels = {i: as_codes(self._predictors.x[:, i]) + 1 for i in self._level_counts}
         if self._levels:
             self._predictors = _with_every_level(self._predictors, self._level_counts)
 
@@ -55,11 +55,13 @@ class Grower:
         """If so, trees with different samples or weights must be grown one at a time."""
         return bool(self._levels)
 
-    def settings(self, voting: bool) -> Settings:
-        """For one tree on all rows. A voting tree keeps each leaf's class, and not its shares."""
+    def settings(self, voting: bool, draws: Settings = _ONE_TREE_ON_ALL_ROWS) -> Settings:
+        """A voting tree keeps each leaf's class, and not its shares."""
         for_classes: Kind = "classification" if voting else "probability"
         kind: Kind = for_classes if self._n_classes else "regression"
-        return replace(self._shape, kind=kind, n_classes=self._n_classes, importance="impurity")
+        return replace(
+            draws, kind=kind, n_classes=self._n_classes, importance="impurity", **self._shape
+        )
 
     def grow(
         self,
@@ -120,7 +122,7 @@ def inputs_of(groups: Iterable[Trees], frame: Frame) -> Iterator[tuple[Forest, F
     for group in groups:
         for column, of_level in group.level_numbers:
             if column not in codes:
-                codes[column] = _codes(x[:, column])
+                codes[column] = as_codes(x[:, column])
             x[:, column] = np.append(of_level, np.nan)[codes[column]]
         yield group.forest, x
 
@@ -156,7 +158,3 @@ def _first_axis(offsets: Floats, sizes: NDArray[Any]) -> Floats:
     axis = np.linalg.svd(offsets * np.sqrt(sizes)[:, None], full_matrices=False)[2][0]
     # The sign is LAPACK's whim, and would decide ties between cuts.
     return axis * np.sign(axis[np.abs(axis).round(9).argmax()])
-
-
-def _codes(column: Floats) -> NDArray[np.intp]:
-    return np.fmax(column, -1).astype(np.intp)
