@@ -150,12 +150,15 @@ def _are_few(shares: Iterable[Floats]) -> bool:
     return math.prod(int(np.count_nonzero(each)) for each in shares) <= MAX_COMBINATIONS
 
 
-def _crossed(shares: Sequence[Floats]) -> tuple[list[Codes], Floats]:
+def _known_levels(shares: Floats) -> Codes:
     # A factor that training had only gaps in has no level to offer, and becomes a gap.
-    levels = [np.flatnonzero(each) if each.any() else np.array([-1]) for each in shares]
+    return np.flatnonzero(shares) if shares.any() else np.array([-1])
+
+
+def _crossed(shares: Sequence[Floats]) -> tuple[list[Codes], Floats]:
     codes: list[Codes] = []
     weights = np.ones(1)
-    for known, share in zip(levels, shares, strict=True):
+    for known, share in zip(map(_known_levels, shares), shares, strict=True):
         codes = [*(np.repeat(each, len(known)) for each in codes), np.tile(known, len(weights))]
         weights = np.outer(weights, np.append(share, 1)[known]).ravel()
     return codes, weights
@@ -164,10 +167,7 @@ def _crossed(shares: Sequence[Floats]) -> tuple[list[Codes], Floats]:
 def _coupled(shares: Sequence[Floats]) -> tuple[list[Codes], Floats]:
     """Few combinations in which each level still has its share: exact for an additive model."""
     generator = np.random.default_rng(0)
-    levels = [
-        generator.permutation(np.flatnonzero(each)) if each.any() else np.array([-1])
-        for each in shares
-    ]
+    levels = [generator.permutation(_known_levels(each)) for each in shares]
     ends = [np.cumsum(np.append(s, 1)[known])[:-1] for s, known in zip(shares, levels, strict=True)]
     cuts = np.unique(np.concatenate([[0, 1], *ends]).clip(0, 1))
     middles = (cuts[1:] + cuts[:-1]) / 2

@@ -124,25 +124,20 @@ def _arrow_dtype(arrow_type: Any) -> pd.ArrowDtype | None:
 
 
 def _from_polars(column: Any) -> Any:
-    """Goes through NumPy, since Polars' own `to_pandas` needs pyarrow."""
+    """Unlike Polars' own `to_pandas`, this keeps integers with gaps whole."""
     type_name = type(column.dtype).__name__
     if type_name == "Enum":
         # An Enum is R's plain factor: its levels have an order, but it is not "ordered".
         codes = column.to_physical().cast(int).fill_null(-1).to_numpy()
         return pd.Categorical.from_codes(codes, pd.Index(column.dtype.categories.to_list()))
     if type_name in ("String", "Categorical"):
-        texts = column.cast(str)
-        distinct = texts.drop_nulls().unique()
-        codes = texts.replace_strict(distinct, range(len(distinct)), default=-1).cast(int)
-        return pd.array(distinct.to_list(), dtype="str").take(codes.to_numpy(), allow_fill=True)
+        return pd.array(column.cast(str).to_arrow(), dtype="str")
     if type_name == "Time":
         return pd.to_timedelta(column.to_physical().to_numpy(), unit="ns")
-    if type_name in ("Int128", "UInt128"):
+    if type_name in ("Int128", "UInt128") or column.dtype.is_nested():
         return pd.Series(column.to_list(), dtype=object)
     if column.dtype.is_integer() and column.null_count():
         return pd.arrays.IntegerArray(column.fill_null(0).to_numpy(), column.is_null().to_numpy())
-    if column.dtype.is_nested():
-        return pd.Series(column.to_list(), dtype=object)
     if getattr(column.dtype, "time_zone", None):
         return pd.DatetimeIndex(column.to_numpy(), tz="UTC").tz_convert(column.dtype.time_zone)
     return column.to_numpy()

@@ -1,6 +1,7 @@
 """The files of SPSS, Stata and SAS, read by ReadStat."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,7 @@ def open_source(path: Path, extension: str, reading: Reading) -> Source:
     with reading.as_a(kind):
         _, about = read(path, metadataonly=True, **options)
     names = about.column_names
+    read_rows = partial(read, path, row_limit=reading.nrows or 0, **options)
 
     def is_time(at: int, cells: Cells) -> bool:
         shown_as = str(about.original_variable_types.get(names[at]))
@@ -38,18 +40,12 @@ def open_source(path: Path, extension: str, reading: Reading) -> Source:
     def blocks(positions: Sequence[int], size: int | None) -> Iterator[Block]:
         with reading.as_a(kind):
             # ReadStat itself makes a gap of each value that the file declares missing.
-            wanted = [names[at] for at in positions] or None
-            table, _ = read(path, usecols=wanted, row_limit=reading.nrows or 0, **options)
+            table, _ = read_rows(usecols=[names[at] for at in positions] or None)
             cells = {at: _as_cells(table[names[at]]) for at in positions}
             # A time may be a duration, which pyreadstat would cut to less than a day.
             if timed := [at for at in positions if is_time(at, cells[at])]:
-                table, _ = read(
-                    path,
-                    usecols=[names[at] for at in timed],
-                    row_limit=reading.nrows or 0,
-                    disable_datetime_conversion=True,
-                    **options,
-                )
+                wanted = [names[at] for at in timed]
+                table, _ = read_rows(usecols=wanted, disable_datetime_conversion=True)
                 unit: Any = "ms" if extension == "dta" else "s"
                 cells |= {at: _as_cells(pd.to_timedelta(table[names[at]], unit)) for at in timed}
         yield Block(cells, np.arange(1, len(table) + 1))
