@@ -10,13 +10,14 @@ from functools import cache
 from ...errors import EnsembleFormulaError, did_you_mean
 from ..values.vectors import Memory, Vector
 from . import aggregates as summaries
-from . import bases, elementwise, factors
+from . import bases, dates, elementwise, factors
 
 BUILTINS: dict[str, Callable[..., Vector]] = {
     **elementwise.FUNCTIONS,
     **summaries.FUNCTIONS,
     **factors.FUNCTIONS,
     **bases.FUNCTIONS,
+    **dates.FUNCTIONS,
 }
 _NUMPY_NAMES = {
     **{name: name for name in elementwise.MATHEMATICS},
@@ -29,7 +30,7 @@ _NUMPY_NAMES = {
     "maximum": "pmax",
     "isnan": "is.na",
 }
-_PACKAGES = ("base", "stats", "splines")
+_PACKAGES = ("base", "stats", "splines", "lubridate")
 # What to do instead of R's functions that are not here.
 _REMEDIES = {
     "s lo rcs pspline cs pb fp": (

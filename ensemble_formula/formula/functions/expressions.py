@@ -25,6 +25,7 @@ from ..language.syntax import (
 )
 from ..values.table_reader import TableReader, as_table, read_array
 from ..values.vectors import Level, Memory, Unseen, Vector, as_factor, columns, constant, numbers
+from . import dates
 from .catalogue import BUILTINS, builtin_name, call_builtin, missing_function, signature
 from .factors import colon
 from .operators import binary, unary
@@ -138,6 +139,8 @@ class Evaluator:
             return self._call_own(node.function, arguments)
         if name == "cbind":
             return _bind_columns(node, arguments)
+        if name in dates.FUNCTIONS:
+            arguments = self._on_clock(node, arguments)
         if not signature(name).learns:
             return call_builtin(name, arguments, {})
         key = deparse(node, "exact")
@@ -148,6 +151,22 @@ class Evaluator:
         if memory:
             self.memories[key] = memory
         return value
+
+    def _on_clock(
+        self, node: Call, arguments: list[tuple[str | None, Vector | None]]
+    ) -> list[tuple[str | None, Vector | None]]:
+        """Times with a zone as its clocks show them. New data's are moved to the training zone."""
+        read = (self.reader.array(name) for name in data_names(node) if name in self.visible)
+        own = next(filter(None, map(dates.zone_of, read)), "")
+        (trained,) = self.memories.setdefault(deparse(node, "exact"), {"zone": (own,)})["zone"]
+        # as.Date() has already chosen the day, and ISO text at midnight is read as a date.
+        converted = any(isinstance(argument, Call) for _, argument in node.arguments)
+        return [
+            (keyword, dates.on_clock(value, trained or own))
+            if own and value and value.per_row and not (converted and value.kind == "date")
+            else (keyword, value)
+            for keyword, value in arguments
+        ]
 
     def _call_own(self, name: str, arguments: list[tuple[str | None, Vector | None]]) -> Vector:
         function = self.called[name] = self.functions[name]
