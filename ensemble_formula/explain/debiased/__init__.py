@@ -1,0 +1,1 @@
+"""Inference from flexible models: effects, treatment effects and importance."""

@@ -1,0 +1,1 @@
+"""The default learner: ridge regression on blocks of features that a search chooses."""

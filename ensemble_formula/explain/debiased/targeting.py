@@ -1,0 +1,89 @@
+"""TMLE and AIPW: from predictions of the outcome and of the treatment to the mean outcomes."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ...arrays import Floats, Mask, Positions
+from .table import Estimate
+
+# Predictions stay this far inside the outcome's range, so that their logits are finite.
+_MARGIN = 0.0005
+
+
+class Predictions(NamedTuple):
+    """Each (arms, rows): the outcome under each arm, and the chance of getting that arm."""
+
+    outcomes: Floats
+    propensities: Floats
+
+
+def propensity_bounds(arms: Positions, weights: Floats) -> Floats:
+    """(arms, 1): 5 / (sqrt(n) log n), of Gruber and others (2022), or less for a rare arm."""
+    n = len(arms)
+    shares = np.bincount(arms, weights) / weights.sum()
+    return np.minimum(5 / (math.sqrt(n) * math.log(n)), shares / 5)[:, None]
+
+
+class Targeting(NamedTuple):
+    """`arms` are codes from 0, and `method` is "tmle" or "aipw"."""
+
+    y: Floats
+    arms: Positions
+    weights: Floats
+    method: str
+
+    def mean(self, given: Predictions, arm: int, among: int | None, rows: Mask) -> Estimate:
+        """The mean outcome under `arm`, in these rows: all of them, or those that got `among`."""
+        weights, got = self.weights * rows, self.arms == arm
+        if among is None:
+            population, inverse = weights, weights * got / self._bounded(given, arm)
+        elif among == arm:
+            population = inverse = weights * got
+        else:
+            odds = given.propensities[among] / self._bounded(given, arm)
+            population, inverse = weights * (self.arms == among), weights * got * odds
+        predicted = given.outcomes[arm]
+        if self.method == "tmle":
+            predicted = self._fluctuated(predicted, inverse)
+        total = population.sum()
+        corrections = inverse * (self.y - predicted)
+        mean = (population @ predicted + corrections.sum()) / total
+        influence = (population * (predicted - mean) + corrections) / total
+        return Estimate(np.array([mean]), influence[None])
+
+    def _bounded(self, given: Predictions, arm: int) -> Floats:
+        return np.maximum(given.propensities[arm], propensity_bounds(self.arms, self.weights)[arm])
+
+    def _fluctuated(self, predicted: Floats, weights: Floats) -> Floats:
+        """Shifted on the logit scale until the weighted residuals sum to 0."""
+        from scipy.optimize import brentq
+        from scipy.special import expit, logit
+
+        low, span = self.y.min(), np.ptp(self.y)
+        logits = logit(np.clip((predicted - low) / span, _MARGIN, 1 - _MARGIN))
+        used = weights > 0
+        shares, offsets = weights[used] / weights.sum(), logits[used]
+        # An arm whose outcomes all lie at one end of the range is reached only in the limit.
+        wanted = np.clip(shares @ (self.y[used] - low) / span, 1e-15, 1 - 1e-15)
+        shift = brentq(lambda by: shares @ expit(offsets + by) - wanted, -60, 60, xtol=1e-13)
+        return np.asarray(low + span * expit(logits + shift))
+
+
+def contrast(treated: Estimate, control: Estimate, kind: str) -> Estimate:
+    """The "difference" of two means, or the logarithm of their "risk ratio" or "odds ratio"."""
+
+    def scaled(mean: Estimate) -> Estimate:
+        if kind == "difference":
+            return mean
+        # No events, or nothing else, leave a ratio undefined.
+        p = np.where((mean.values > 1e-9) & (mean.values < 1 - 1e-9), mean.values, np.nan)
+        if kind == "risk ratio":
+            return Estimate(np.log(p), mean.influence / p)
+        return Estimate(np.log(p / (1 - p)), mean.influence / (p * (1 - p)))
+
+    one, other = scaled(treated), scaled(control)
+    return Estimate(one.values - other.values, one.influence - other.influence)

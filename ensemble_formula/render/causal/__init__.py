@@ -1,0 +1,1 @@
+"""Plots for a treatment's effect."""
