@@ -28,11 +28,23 @@ from .evaluation.cross_validation import cross_validate as cross_validate
 from .evaluation.making_folds import Splitter
 from .evaluation.split import split as split
 from .explain.anova import anova as anova
+from .explain.debiased.effects import Effects as Effects
+from .explain.debiased.effects import effects as effects
+from .explain.debiased.importance import vimp as vimp
+from .explain.debiased.treatment import TreatmentEffect as TreatmentEffect
+from .explain.debiased.treatment import treatment_effect as treatment_effect
+from .explain.decision_regions import plot_decision_regions as plot_decision_regions
+from .explain.marginal.averages import avg_comparisons as avg_comparisons
+from .explain.marginal.averages import avg_predictions as avg_predictions
+from .explain.marginal.averages import avg_slopes as avg_slopes
+from .explain.marginal.collinearity import vif as vif
+from .explain.marginal.hypotheses import linear_hypothesis as linear_hypothesis
+from .explain.marginal.means import emmeans as emmeans
 from .explain.partial_dependence import partial_dependence as partial_dependence
-from .explain.partial_dependence import plot_decision_regions as plot_decision_regions
 from .explain.regression_table import regression_table as regression_table
 from .explain.selection import drop1 as drop1
 from .explain.selection import step as step
+from .explain.shap.values import shap_values as shap_values
 from .formula import model_matrix as model_matrix
 from .io.read_table import read_table as read_table
 from .models.forest.ranger import Ranger as Ranger

@@ -16,6 +16,8 @@ NEEDED = [
     ("render/svg.py", "matplotlib.backends.backend_svg:RendererSVG._draw_text_as_path", 8),
     ("render/svg.py", "matplotlib.backends.backend_svg:RendererSVG._draw_text_as_text", 8),
     ("render/svg.py", "matplotlib.backends.backend_svg:RendererSVG._make_id", 3),
+    ("render/word_table.py", "docx.oxml.table:CT_Row.get_or_add_trPr", 1),
+    ("render/word_table.py", "docx.oxml.table:CT_Tc.get_or_add_tcPr", 1),
     ("runtime/kernel_cache.py", "numba.core.caching:IndexDataCacheFile._dump", 2),
 ]
 

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from ..arrays import Floats
 from ..formula import Frame
@@ -32,10 +30,10 @@ class TermSum(NamedTuple):
 
 
 class Addend(NamedTuple):
-    """A member of a `MemberSum`: a model, or a function that gives a table's estimates."""
+    """A member of a `MemberSum`: a Fit, or a function that gives a table's estimates."""
 
     weight: float
-    model: object | Callable[[pd.DataFrame], Floats]
+    model: Any
 
 
 class MemberSum(NamedTuple):

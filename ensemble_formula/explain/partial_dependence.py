@@ -3,46 +3,71 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from ..checks import check_count, known_arguments
+from ..arrays import Floats, Positions
+from ..checks import check_count, check_flag, check_share, known_arguments
+from ..core.coefficients import Vcov
+from ..core.distributions import t_quantile
 from ..core.fit import Fit
+from ..core.level_averaging import unseen_factors
 from ..core.new_rows import new_rows
-from ..core.response import Classes, Numbers, Response, likeliest
+from ..core.regression import RegressionFit
+from ..core.response import Classes, Numbers, Response
 from ..core.training import Table
+from ..engines.linear.families import Family
 from ..errors import EnsembleFormulaError, did_you_mean
-from ..formula import as_table, learn, quote
+from ..formula import learn, quote
 from ..render.plotted import PlottedTable
+from ..runtime.memory import check_memory
 from ..runtime.parallel import progress
+from .rows import checked_fit, known_row, known_values, rows_of, sampled
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+    from ..render.effect_plots import Effect
+
 _ROWS_AT_ONCE = 2**16
 _MOST_GRID_POINTS = 1_000_000
-_MARGIN = 0.05
+_USUAL_CURVES = 100
+_BAND = ("std_error", "conf_low", "conf_high")
 
 
 class PartialDependence(PlottedTable):
     """The values of one or two variables, and the mean prediction at each."""
 
-    def _figure(self, ax: Axes | None) -> Figure:
-        from ..render.effect_plots import effect_lines, effect_maps
+    _metadata: ClassVar[list[str]] = ["individual"]
+    individual: pd.DataFrame | None = None
+    """If asked for: the same table for each of some rows, under their labels."""
 
-        count, label = self.attrs["variables"], self.attrs["label"]
-        grid, effects = self.iloc[:, :count], self.iloc[:, count : count + self.attrs["effects"]]
-        if effects.shape[1] == 2:
-            effects, label = effects.iloc[:, 1:], f"Mean probability of {effects.columns[1]}"
-        if count == 1:
-            return effect_lines(grid.iloc[:, 0], effects, label, ax)
-        return effect_maps(grid, effects, label, ax)
+    def drawing(self) -> Effect:
+        """What its plot shows. Of two classes, that is the second."""
+        from ..render.effect_plots import Effect
+
+        factors, width, label = self.attrs["factors"], self.attrs["effects"], self.attrs["label"]
+        count = len(factors)
+        shown = slice(count + (width == 2), count + width)
+        means, limits, curves = self.iloc[:, shown], None, None
+        if width == 2:
+            label = f"Mean probability of {means.columns[0]}"
+        if self.attrs["bands"]:
+            bands = self.iloc[:, count + width : count + width + len(_BAND) * means.shape[1]]
+            limits = bands.to_numpy(float).reshape(len(self), -1, len(_BAND))[..., 1:]
+        if self.individual is not None:
+            curves = self.individual.iloc[:, shown].to_numpy(float).reshape(-1, *means.shape)
+        return Effect(self.iloc[:, :count], factors, means, label, limits, curves)
+
+    def _figure(self, ax: Axes | None) -> Figure:
+        from ..render.effect_plots import effect_plot
+
+        return effect_plot(self.drawing(), ax)
 
 
 @known_arguments
@@ -53,6 +78,10 @@ def partial_dependence(
     *,
     grid: Iterable[Any] | Mapping[str, Iterable[Any]] | None = None,
     grid_resolution: int = 25,
+    individual: bool | int = False,
+    conf_int: bool = False,
+    conf_level: float = 0.95,
+    vcov: Vcov = None,
 ) -> PartialDependence:
     """The mean prediction when every row of `data` is given the same value of a column, or of two.
 
@@ -68,12 +97,21 @@ def partial_dependence(
         The values to try; by default a factor's levels, or a number's quantiles.
     grid_resolution : int, default 25
         The most quantiles to try.
+    individual : bool or int, default False
+        Also keep and draw the curves of single rows: 100 drawn at random, or so many.
+    conf_int : bool, default False
+        Add a confidence band, for a model with a coefficient table.
+    conf_level : float, default 0.95
+        Its level, at each value by itself.
+    vcov : str or array, optional
+        Its standard errors, as in `tidy`.
 
     Returns
     -------
     DataFrame
-        The values tried and `yhat`, or for classes a column of probabilities each. `.plot()` draws
-        it.
+        The values tried and `yhat`, or for classes a column of probabilities each. A band adds
+        `std_error`, `conf_low` and `conf_high`, for the second of two classes. `.plot()` draws
+        it, and `.individual` holds the rows' curves.
 
     Examples
     --------
@@ -83,113 +121,58 @@ def partial_dependence(
     0   0   1.5
     1  10  21.5
     """
-    table, weights = _rows_of(_checked_fit(fit), data)
+    table, weights = rows_of(checked_fit(fit), data)
     names = _checked_variables(fit, variable)
-    known_row = _known_row(fit, table)
+    row = known_row(fit, table)
     resolution = check_count("grid_resolution", grid_resolution, least=2)
+    level, banded = check_share("conf_level", conf_level), check_flag("conf_int", conf_int)
+    if vcov is not None and not banded:
+        raise EnsembleFormulaError("vcov is for the confidence band. Add conf_int=True.")
     given = _given_grid(names, grid)
-    points = _grid_points(table, names, given, resolution)
+    factors = {name: _is_factor(fit, table[name]) for name in names}
+    points = _grid_points(table, factors, given, resolution)
     if given:
         # A level that the model never saw is a slip in a grid, and is not averaged over.
         tried = {name: points[name].array for name in given}
-        fit.usable_rows(known_row.iloc[[0] * len(points)].assign(**tried))
-    with new_rows(quiet=True):
-        means = _mean_estimates(fit, table, weights, points)
+        fit.usable_rows(row.iloc[[0] * len(points)].assign(**tried))
     by_kind: dict[type[Response], tuple[Sequence[Any], str]] = {
         Numbers: (["yhat"], f"Mean predicted {fit.kind.label}"),
         Classes: (fit.kind.classes, "Mean probability"),
     }
     columns, label = fit.kind.pick(by_kind, "partial_dependence")
+    followed = _followed_rows(individual, weights, len(points) * len(columns))
+    with new_rows(quiet=True):
+        bands = [_bands(fit, table, weights, points, level, vcov)] if banded else []
+        means, curves = _estimates(fit, table, weights, points, followed)
     effects = pd.DataFrame(means, columns=list(columns))
-    result = PartialDependence(pd.concat([points, effects], axis=1))
-    result.attrs = {"variables": len(names), "effects": means.shape[1], "label": label}
+    result = PartialDependence(pd.concat([points, effects, *bands], axis=1))
+    if len(followed):
+        values = pd.DataFrame(curves.reshape(-1, len(columns)), columns=list(columns))
+        repeated = pd.concat([points] * len(followed), ignore_index=True)
+        labels = table.index[followed].repeat(len(points))
+        result.individual = pd.concat([repeated, values], axis=1).set_axis(labels)
+    drawn_as = tuple(factors.values())
+    result.attrs = {"factors": drawn_as, "effects": len(columns), "label": label, "bands": banded}
     return result
 
 
-@known_arguments
-def plot_decision_regions(
-    fit: Fit | Mapping[str, Fit],
-    data: Table | None = None,
-    *,
-    variables: Sequence[str] | None = None,
-    grid_resolution: int = 200,
-    ncol: int = 3,
-    ax: Axes | None = None,
-) -> Figure:
-    """Colour the plane of two numeric variables by the class predicted, under the rows of `data`.
-
-    Parameters
-    ----------
-    fit : Fit or dict of Fit
-        Models of the same classes. A dict gives a panel for each.
-    data : DataFrame or dict of columns, optional
-        The rows to draw; by default the first model's training rows.
-    variables : list of two str, optional
-        Needed if the models use more than two columns. The others are held at their median or
-        their commonest level.
-    grid_resolution : int, default 200
-        The cells along each side of the plane.
-    ncol : int, default 3
-        The panels across.
-    ax : matplotlib Axes, optional
-        Where to draw one model; by default in a new figure.
-
-    Returns
-    -------
-    Figure
-        The figure that holds the plot.
-
-    Examples
-    --------
-    >>> table = {"x": [1, 2, 3, 4], "z": [1, 4, 2, 3], "y": ["a", "a", "b", "b"]}
-    >>> ef.plot_decision_regions(ef.tree("y ~ x + z", table)).savefig("regions.png")
-    """
-    from ..render.effect_plots import decision_regions
-
-    models = {str(k): v for k, v in fit.items()} if isinstance(fit, Mapping) else {"": fit}
-    first = _checked_classifiers(models)
-    table, _ = _rows_of(first, data)
-    names = _plane(models, variables, table)
-    size = check_count("grid_resolution", grid_resolution, least=2, most=1000)
-    points = table[names].astype(np.float64)
-    (left, right), (bottom, top) = (_limits(points[name]) for name in names)
-    centres = (np.arange(size) + 0.5) / size
-    x, y = np.meshgrid(left + (right - left) * centres, bottom + (top - bottom) * centres)
-    used = {name for model in models.values() for name in model.design.columns}
-    held = {name: _typical(table[name]) for name in table.columns if name in used - set(names)}
-    plane = pd.DataFrame({names[0]: x.ravel(), names[1]: y.ravel()})
-    plane = plane.assign(**{name: value.array.repeat(size**2) for name, value in held.items()})
-    with new_rows(quiet=True):
-        predicted = {
-            name: likeliest(model.estimates(plane)).reshape(size, size)
-            for name, model in models.items()
-        }
-    has_response = all(name in table for name in first.design.response_columns)
-    actual = first.observed(table) if has_response else np.full(len(table), -1)
-    classes = [str(each) for each in first.kind.classes]
-    extent, across = (left, right, bottom, top), check_count("ncol", ncol)
-    return decision_regions(predicted, extent, points, actual, classes, across, ax)
+def _followed_rows(individual: object, weights: Floats, values_each: int) -> Positions:
+    if individual is False:
+        return np.empty(0, np.intp)
+    size = _USUAL_CURVES if individual is True else check_count("individual", individual)
+    size = min(size, len(weights))
+    check_memory(64 * size * values_each, f"Keeping {size:,} curves", "Ask for fewer")
+    return sampled(np.ones(len(weights)), size)
 
 
-def _checked_fit(fit: object) -> Fit:
-    if not isinstance(fit, Fit):
-        raise EnsembleFormulaError(
-            f"This needs a fitted model, not a {type(fit).__name__}. Fit it to data first."
-        )
-    return fit
-
-
-def _rows_of(fit: Fit, data: Table | None) -> tuple[pd.DataFrame, NDArray[np.float64]]:
-    if data is None:
-        training = fit.rows()
-        table, weights = training.frame.table.iloc[training.frame.rows], training.weights
-        if weights is not None:
-            table, weights = table[weights > 0], weights[weights > 0]
-    else:
-        table, weights = as_table(data), None
-    if not len(table):
-        raise EnsembleFormulaError("data has no rows. Pass a table like the training data.")
-    return table, np.ones(len(table)) if weights is None else weights
+def _is_factor(fit: Fit, column: pd.Series) -> bool:
+    """Whether it is not a number, is an indicator, or has a level for each value: `factor(x)`."""
+    if column.dtype.kind not in "fiuM":
+        return True
+    design, count = fit.design, column.nunique()
+    uses = [each for each in design.variables if column.name in design.columns_of(each)]
+    as_levels = bool(uses) and all(count <= len(each.levels or ()) for each in uses)
+    return as_levels or bool(column.dropna().isin([0, 1]).all())
 
 
 def _checked_variables(fit: Fit, given: Any) -> list[str]:
@@ -204,14 +187,6 @@ def _checked_variables(fit: Fit, given: Any) -> list[str]:
     return names
 
 
-def _known_row(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
-    """A row of known levels, if there is one. Reading names a column that is absent or unfit."""
-    with new_rows("na", quiet=True):
-        fit.estimates(table.iloc[:1])
-        rows = fit.usable_rows(table).rows
-    return table[list(fit.design.columns)].iloc[rows[:1] if len(rows) else [0]]
-
-
 def _given_grid(names: list[str], grid: Any) -> Mapping[str, Any]:
     if grid is not None and not isinstance(grid, Mapping):
         grid = {names[0]: grid} if len(names) == 1 else {None: grid}
@@ -221,11 +196,13 @@ def _given_grid(names: list[str], grid: Any) -> Mapping[str, Any]:
 
 
 def _grid_points(
-    table: pd.DataFrame, names: list[str], grid: Mapping[str, Any], resolution: int
+    table: pd.DataFrame, factors: Mapping[str, bool], grid: Mapping[str, Any], resolution: int
 ) -> pd.DataFrame:
     axes = [
-        _given_values(name, grid[name]) if name in grid else _usual_values(table[name], resolution)
-        for name in names
+        _given_values(name, grid[name])
+        if name in grid
+        else _usual_values(table[name], len(table) if is_factor else resolution)
+        for name, is_factor in factors.items()
     ]
     _check_grid_size(math.prod(len(values) for values in axes))
     frames = [values.reset_index(drop=True).to_frame() for values in axes]
@@ -251,7 +228,7 @@ def _given_values(name: str, values: Any) -> pd.Series:
 
 def _usual_values(column: pd.Series, resolution: int) -> pd.Series:
     """Values that occur, so that whole numbers, dates and `factor(x)` all stay valid."""
-    known = _known(column)
+    known = known_values(column)
     distinct = known.drop_duplicates()
     frame = learn(f"~ {quote(str(column.name))}", distinct.to_frame())
     if frame.design.variables[0].levels is not None:
@@ -262,19 +239,10 @@ def _usual_values(column: pd.Series, resolution: int) -> pd.Series:
     return known.sort_values().iloc[places].drop_duplicates()
 
 
-def _known(column: pd.Series) -> pd.Series:
-    known = column[column.notna() & ~column.isin([np.inf, -np.inf])]
-    if known.empty:
-        raise EnsembleFormulaError(f"{column.name} is missing in every row. Pass other data.")
-    return known
-
-
-def _mean_estimates(
-    fit: Fit, table: pd.DataFrame, weights: NDArray[np.float64], points: pd.DataFrame
-) -> NDArray[np.float64]:
-    """Shape (points, outputs). Small tables are stacked, so that few predictions are needed."""
+def _stacked(fit: Fit, table: pd.DataFrame, points: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """The table once for each point. Small ones come together, so that few calls are needed."""
     table = table[list(fit.design.columns)].reset_index(drop=True)
-    at_once, means = max(_ROWS_AT_ONCE // len(table), 1), []
+    at_once = max(_ROWS_AT_ONCE // len(table), 1)
     starts = range(0, len(points), at_once)
     with progress(len(starts), "partial dependence") as advance:
         for start in starts:
@@ -282,58 +250,56 @@ def _mean_estimates(
             stacked = table.iloc[np.tile(np.arange(len(table)), len(part))]
             for name, values in part.items():
                 stacked[name] = values.array.repeat(len(table))
-            estimates = fit.estimates(stacked).reshape(len(part), len(table), -1)
-            counted = np.where(np.isnan(estimates), 0, weights[:, None])
-            sizes = counted.sum(axis=1)
-            totals = (np.where(counted > 0, estimates, 0) * counted).sum(axis=1)
-            means.append(totals / np.where(sizes > 0, sizes, np.nan))
+            yield stacked
             advance()
-    return np.concatenate(means)
 
 
-def _checked_classifiers(models: Mapping[str, Fit]) -> Fit:
-    """The first of models that all predict the same classes."""
-    fits = [_checked_fit(model) for model in models.values()]
-    alike = all(fit.classes == fits[0].classes for fit in fits)
-    if not (fits and alike and isinstance(fits[0].kind, Classes)):
+def _estimates(
+    fit: Fit, table: pd.DataFrame, weights: Floats, points: pd.DataFrame, followed: Positions
+) -> tuple[Floats, Floats]:
+    """The means, shape (points, outputs), and the curves, shape (followed, points, outputs)."""
+    means, curves = [], []
+    for stacked in _stacked(fit, table, points):
+        estimates = fit.estimates(stacked).reshape(-1, len(table), fit.kind.width)
+        counted = np.where(np.isnan(estimates), 0, weights[:, None])
+        sizes = counted.sum(axis=1)
+        totals = (np.where(counted > 0, estimates, 0) * counted).sum(axis=1)
+        means.append(totals / np.where(sizes > 0, sizes, np.nan))
+        curves.append(estimates[:, followed])
+    return np.concatenate(means), np.concatenate(curves).swapaxes(0, 1)
+
+
+def _bands(
+    fit: Fit, table: pd.DataFrame, weights: Floats, points: pd.DataFrame, level: float, vcov: Vcov
+) -> pd.DataFrame:
+    """By the delta method, on the scale of the link, so that a probability stays in its range."""
+    if not isinstance(fit, RegressionFit):
         raise EnsembleFormulaError(
-            "Decision regions need one or more models of the same classes. For a numeric response, "
-            "use partial_dependence with two variables."
+            f"A confidence band needs a coefficient table, which this {fit.spec.name} model lacks. "
+            "effects(fit) gives each variable's average effect with an interval."
         )
-    return fits[0]
-
-
-def _plane(models: Mapping[str, Fit], variables: object, table: pd.DataFrame) -> list[str]:
-    """The two columns to draw."""
-    columns = {name: about for fit in models.values() for name, about in fit.design.columns.items()}
-    names = list(columns) if variables is None else list(np.atleast_1d(variables).tolist())  # type: ignore[call-overload]
-    if len(names) != 2 or names[0] == names[1]:
-        raise EnsembleFormulaError(
-            f"Decision regions need two variables, not {len(set(names))}. Choose two of the "
-            f"model's columns with variables=: {', '.join(list(columns)[:20])}."
-        )
-    for name in names:
-        if name not in columns or columns[name].kind != "number" or columns[name].levels:
+    delta, link = fit.delta_method(vcov), Family("quasi", fit.link)
+    rows = []
+    for stacked in _stacked(fit, table, points):
+        frame = fit.usable_rows(stacked)
+        if unseen_factors(frame):
             raise EnsembleFormulaError(
-                f"{name!r} is not a numeric column of the model."
-                + ("" if name in columns else did_you_mean(str(name), columns))
-                + " For a factor, use partial_dependence."
+                "data has levels that the model never saw, which have no band. Drop those rows."
             )
-    for fit in models.values():
-        _known_row(fit, table)
-    return names
-
-
-def _limits(column: pd.Series) -> tuple[float, float]:
-    known = _known(column)
-    low, high = float(known.min()), float(known.max())
-    margin = _MARGIN * (high - low) or 0.5
-    return low - margin, high + margin
-
-
-def _typical(column: pd.Series) -> pd.Series:
-    """One row of a column: the median among the values that occur, or the commonest level."""
-    known = _known(column)
-    if known.dtype.kind in "fiuMm":
-        return known.sort_values().iloc[[(len(known) - 1) // 2]]
-    return known.mode().head(1)
+        edges = frame.rows.searchsorted(np.arange(len(table), len(stacked), len(table)))
+        for places in np.split(np.arange(len(frame)), edges):
+            if not len(places):
+                rows.append(np.full(len(_BAND), np.nan))
+                continue
+            shares = weights[frame.rows[places] % len(table)]
+            mean, gradient = fit.linearised(frame.take(places)).combined(
+                shares[None] / shares.sum()
+            )
+            error = np.where(delta.estimable(gradient), delta.errors(gradient), np.nan).ravel()
+            with np.errstate(all="ignore"):
+                eta = link.statsmodels.link(mean.ravel())
+                margin = t_quantile(level, fit.test_df) * error / np.abs(link.slope(eta))
+                limits = link.mean_range(eta, eta - margin, eta + margin)
+            rows.append(np.column_stack([error, *limits]).ravel())
+    ends = [f"_{each}" for each in fit.kind.classes] if fit.kind.width > 2 else [""]
+    return pd.DataFrame(rows).set_axis([name + end for end in ends for name in _BAND], axis=1)

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,18 @@ from ..core.training import Table
 from ..errors import EnsembleFormulaError, did_you_mean
 from ..render.side_by_side import RegressionTable
 
-Model: TypeAlias = CoefficientTable | Fit
+_STARS = (0.05, 0.01, 0.001)
+
+
+@runtime_checkable
+class Estimates(Protocol):
+    """A result that is not a coefficient table and can stand as one, such as marginal effects."""
+
+    def as_coefficients(self) -> CoefficientTable: ...
+
+
+Column: TypeAlias = CoefficientTable | Fit
+Model: TypeAlias = Column | Estimates
 
 
 @known_arguments
@@ -24,7 +35,9 @@ def regression_table(
     *,
     vcov: Vcov | Mapping[str, Vcov] = None,
     digits: int = 3,
-    stars: Sequence[float] = (0.05, 0.01, 0.001),
+    stars: Sequence[float] | None = None,
+    conf_int: bool = False,
+    conf_level: float = 0.95,
     exponentiate: bool | Sequence[bool] = False,
     terms: Sequence[str] | Mapping[str, str] | None = None,
     statistics: Sequence[str] | Mapping[str, str] | None = None,
@@ -35,13 +48,21 @@ def regression_table(
     Parameters
     ----------
     models : fitted model, list or dict
-        A dict names the columns. A model without coefficients shows its statistics only.
+        A dict names the columns. The results of `effects`, `treatment_effect`, `vimp`, `emmeans`
+        and `avg_slopes` and its kin stand as models. A forest or an ensemble itself shows its
+        statistics only: `effects(fit)` gives it coefficients.
     vcov : str, array or dict, optional
-        The standard errors, as in `tidy`: one choice for all models, or a dict by model name.
+        The standard errors, as in `tidy`: one choice for all the fitted models, or a dict by name.
     digits : int, default 3
         The number of decimals.
-    stars : list of float, default (0.05, 0.01, 0.001)
-        The levels that earn one, two and three stars.
+    stars : list of float, optional
+        The levels that earn one, two and three stars: by default 0.05, 0.01 and 0.001, and no
+        stars beside intervals.
+    conf_int : bool, default False
+        Show intervals instead of standard errors, as in "1.52 (1.10, 2.09)". They are those of
+        `confint`.
+    conf_level : float, default 0.95
+        Their level.
     exponentiate : bool or list of bool, default False
         True shows ratios for the models that have a log or logit link, and leaves the others as
         they are. A list decides for each model. A note names the columns.
@@ -53,7 +74,7 @@ def regression_table(
     Returns
     -------
     RegressionTable
-        Prints as text, and has `to_markdown()`, `to_latex()` and `to_html()`.
+        Prints as text, and has `to_markdown()`, `to_latex()`, `to_html()` and `to_word(path)`.
 
     Examples
     --------
@@ -71,40 +92,58 @@ def regression_table(
     * p < 0.05, ** p < 0.01, *** p < 0.001
     """
     fits, digits = _named(models), check_count("digits", digits, least=0, most=15)
-    levels, flags = _star_levels(stars), _exponentiated(exponentiate, fits)
+    level = check_share("conf_level", conf_level) if check_flag("conf_int", conf_int) else None
+    levels = _star_levels((() if level else _STARS) if stars is None else stars)
+    flags = _exponentiated(exponentiate, fits)
     regressions = {name: fit for name, fit in fits.items() if isinstance(fit, CoefficientTable)}
-    covariances = _covariances(vcov, list(regressions))
+    covariances = _covariances(vcov, regressions)
     estimates = {
-        name: _cells(_estimates(name, fit, covariances[name], data, flags[name]), digits, levels)
+        name: _cells(
+            _estimates(name, fit, covariances[name], data, flags[name], level), digits, levels
+        )
         for name, fit in regressions.items()
     }
     present = list(dict.fromkeys(term for cells in estimates.values() for term in cells))
     shown = _chosen("terms", present if terms is None else terms, present, {})
+    blank = ("",) if level else ("", "")
     coefficients = pd.DataFrame(
         {
-            name: [cell for term in shown for cell in estimates.get(name, {}).get(term, ("", ""))]
+            name: [cell for term in shown for cell in estimates.get(name, {}).get(term, blank)]
             for name in fits
         },
-        index=[text for label in shown.values() for text in (label, "")],
+        index=[text for label in shown.values() for text in (label, *blank[1:])],
     )
-    ratios = _ratio_note(regressions, flags) if np.any(exponentiate) else ""
-    notes = _notes(ratios, covariances, levels) if regressions else ()
-    return RegressionTable(coefficients, _statistic_cells(fits, statistics, digits), notes)
+    notes = [
+        _ratio_note(regressions, flags, level) if np.any(exponentiate) else "",
+        _spread_note(regressions, covariances, level),
+        ", ".join(f"{'*' * count} p < {each:g}" for count, each in enumerate(levels, start=1)),
+        *(f"{name}: {note}" for name, fit in regressions.items() for note in _own_notes(fit)),
+    ]
+    said = tuple(filter(None, notes)) if regressions else ()
+    return RegressionTable(coefficients, _statistic_cells(fits, statistics, digits), said)
 
 
-def _named(models: object) -> dict[str, Model]:
-    if isinstance(models, Model):
+def _named(models: object) -> dict[str, Column]:
+    if isinstance(models, Column | Estimates):
         models = [models]
     if isinstance(models, list | tuple):
         models = {f"({number})": fit for number, fit in enumerate(models, start=1)}
     if not (isinstance(models, Mapping) and models):
         raise EnsembleFormulaError("models must be a list of fitted models, or a dict by name.")
-    for name, fit in models.items():
-        if not isinstance(fit, Model):
-            raise EnsembleFormulaError(
-                f"Model {name} is of type {type(fit).__name__}, not a fitted model. Fit it first."
-            )
-    return {str(name): fit for name, fit in models.items()}
+    return {str(name): _column(name, model) for name, model in models.items()}
+
+
+def _column(name: object, model: object) -> Column:
+    if isinstance(model, Column):
+        return model
+    if isinstance(model, Estimates):
+        return model.as_coefficients()
+    remedy = "Fit it first."
+    if isinstance(model, pd.DataFrame):
+        remedy = "Pass a result as it was returned, and choose its rows with terms=."
+    raise EnsembleFormulaError(
+        f"Model {name} is of type {type(model).__name__}, not a fitted model. {remedy}"
+    )
 
 
 def _star_levels(stars: object) -> list[float]:
@@ -115,7 +154,7 @@ def _star_levels(stars: object) -> list[float]:
     return sorted((check_share("stars", level) for level in stars), reverse=True)
 
 
-def _exponentiated(exponentiate: Any, fits: dict[str, Model]) -> dict[str, bool]:
+def _exponentiated(exponentiate: Any, fits: dict[str, Column]) -> dict[str, bool]:
     if np.ndim(exponentiate) == 0:
         wanted = check_flag("exponentiate", exponentiate)
         return {
@@ -130,40 +169,54 @@ def _exponentiated(exponentiate: Any, fits: dict[str, Model]) -> dict[str, bool]
     return dict(zip(fits, flags, strict=True))
 
 
-def _covariances(vcov: Vcov | Mapping[str, Vcov], names: list[str]) -> dict[str, Vcov]:
+def _covariances(
+    vcov: Vcov | Mapping[str, Vcov], tables: Mapping[str, CoefficientTable]
+) -> dict[str, Vcov]:
+    """One choice for all is for the fitted models. Other results came with their own."""
+    names, fitted = list(tables), [name for name, each in tables.items() if isinstance(each, Fit)]
     if not isinstance(vcov, Mapping):
-        return dict.fromkeys(names, vcov)
+        return dict.fromkeys(names) | dict.fromkeys(fitted or names, vcov)
     given = {check_choice("A key of vcov", str(name), names): each for name, each in vcov.items()}
     return {name: given.get(name) for name in names}
 
 
 def _estimates(
-    name: str, fit: CoefficientTable, vcov: Vcov, data: Table | None, ratios: bool
+    name: str,
+    fit: CoefficientTable,
+    vcov: Vcov,
+    data: Table | None,
+    ratios: bool,
+    level: float | None,
 ) -> pd.DataFrame:
     if twins := [term for term, count in Counter(fit.coefficient_names).items() if count > 1]:
         raise EnsembleFormulaError(
             f"Two coefficients of model {name} are both named {twins[0]}. Rename a column."
         )
-    table = fit.tidy(vcov=vcov, data=data).set_axis(fit.coefficient_names)
+    table = fit.tidy(bool(level), level or 0.95, vcov=vcov, data=data)
+    spread = ["conf_low", "conf_high"] if level else ["std_error"]
+    table = table[["estimate", "p_value", *spread]].set_axis(fit.coefficient_names)
     if ratios:
+        scaled = ["estimate", *spread] if level else ["estimate"]
         with np.errstate(over="ignore"):
-            table["estimate"] = np.exp(table["estimate"])
-        # The error of a ratio is the ratio times the error of its logarithm.
-        table["std_error"] *= table["estimate"]
-    return table[["estimate", "std_error", "p_value"]]
+            table[scaled] = np.exp(table[scaled])
+        if not level:
+            # The error of a ratio is the ratio times the error of its logarithm.
+            table["std_error"] *= table["estimate"]
+    return table
 
 
-def _cells(estimates: pd.DataFrame, digits: int, levels: list[float]) -> dict[Any, tuple[str, str]]:
-    """For each term, the estimate with its stars, and the standard error in parentheses."""
-    cells = {}
-    for term, estimate, error, p_value in estimates.itertuples():
-        spread = _decimal(error, digits)
-        marks = "*" * sum(p_value < level for level in levels)
-        cells[term] = (_decimal(estimate, digits) or "NA") + marks, spread and f"({spread})"
+def _cells(estimates: pd.DataFrame, digits: int, levels: list[float]) -> dict[Any, tuple[str, ...]]:
+    """For each term, the estimate with its stars: above its error, or beside its limits."""
+    cells: dict[Any, tuple[str, ...]] = {}
+    for term, estimate, p_value, *spread in estimates.itertuples():
+        first = (_decimal(estimate, digits) or "NA") + "*" * sum(p_value < x for x in levels)
+        texts = [_decimal(each, digits) for each in spread]
+        second = f"({', '.join(text or 'NA' for text in texts)})" if any(texts) else ""
+        cells[term] = (first, second) if len(spread) == 1 else (f"{first} {second}".rstrip(),)
     return cells
 
 
-def _statistic_cells(fits: dict[str, Model], wanted: Any, digits: int) -> pd.DataFrame:
+def _statistic_cells(fits: dict[str, Column], wanted: Any, digits: int) -> pd.DataFrame:
     footers = [fit.footer() for fit in fits.values()]
     present = list(dict.fromkeys(key for footer in footers for key in footer))
     labels = {key: row.label for each in footers for key, row in each.items() if row.label != key}
@@ -221,7 +274,9 @@ def _decimal(value: float, digits: int) -> str:
     return f"{value:.2g}" if value and not float(text) else text
 
 
-def _ratio_note(regressions: dict[str, CoefficientTable], flags: dict[str, bool]) -> str:
+def _ratio_note(
+    regressions: dict[str, CoefficientTable], flags: dict[str, bool], level: float | None
+) -> str:
     columns = [
         f"{name} ({fit.ratio_label.lower()})" if fit.ratio_label else name
         for name, fit in regressions.items()
@@ -229,17 +284,26 @@ def _ratio_note(regressions: dict[str, CoefficientTable], flags: dict[str, bool]
     ]
     if not columns:
         return "No model has a log or logit link, so none is exponentiated."
-    return f"Exponentiated coefficients, with delta-method errors: {', '.join(columns)}."
+    how = "" if level else ", with delta-method errors"
+    return f"Exponentiated coefficients{how}: {', '.join(columns)}."
 
 
-def _notes(ratios: str, covariances: dict[str, Vcov], levels: list[float]) -> tuple[str, ...]:
-    kinds = {name: describe_covariance(vcov) for name, vcov in covariances.items()}
+def _spread_note(
+    tables: Mapping[str, CoefficientTable], covariances: Mapping[str, Vcov], level: float | None
+) -> str:
+    kinds = {
+        name: getattr(tables[name], "standard_errors", "classical")
+        if vcov is None
+        else describe_covariance(vcov)
+        for name, vcov in covariances.items()
+    }
     detail = "; ".join(f"{name} {kind}" for name, kind in kinds.items())
     if len(distinct := set(kinds.values())) == 1:
         (detail,) = distinct
-    notes = [
-        ratios,
-        "Standard errors in parentheses" + ("." if detail == "classical" else f": {detail}."),
-        ", ".join(f"{'*' * count} p < {level:g}" for count, level in enumerate(levels, start=1)),
-    ]
-    return tuple(filter(None, notes))
+    what = f"{100 * level:g}% confidence intervals" if level else "Standard errors"
+    return f"{what} in parentheses" + ("." if detail == "classical" else f": {detail}.")
+
+
+def _own_notes(table: CoefficientTable) -> Sequence[str]:
+    """What an estimator says of its result, such as why a coefficient is missing."""
+    return () if isinstance(table, Fit) else getattr(table, "notes", ())

@@ -1,7 +1,7 @@
 """Partial dependence, and the regions in which a classifier predicts each class."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib
 import numpy as np
@@ -17,6 +17,20 @@ from .figures import ACCENT, ALERT, panels
 
 _PALETTE = (ACCENT, ALERT, "#2f9e63", "#e8912d", "#7c5cbf", "#1aa3b8", "#8c564b", "#d765b0")
 _MOST_TICKS = 40
+_LETTERS_PER_INCH = 11
+_MOST_LINES = 30
+_LONGEST_LEVEL = 24
+
+
+class Effect(NamedTuple):
+    """Mean predictions, a column for each output, at the rows of a grid of one or two variables."""
+
+    grid: pd.DataFrame
+    factors: tuple[bool, ...]
+    means: pd.DataFrame
+    label: str
+    limits: Floats | None  # (points, outputs, 2)
+    curves: Floats | None  # (rows, points, outputs)
 
 
 def class_colors(count: int) -> Floats:
@@ -36,27 +50,101 @@ def legend(figure: Figure, ax: Axes | None, *entries: Any, **place: Any) -> None
     if ax is None:
         figure.legend(*entries, **place)
     else:
-        ax.legend(*entries, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4)
+        title = place.get("title")
+        ax.legend(*entries, title=title, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4)
 
 
-def effect_lines(grid: pd.Series, effects: pd.DataFrame, label: str, ax: Axes | None) -> Figure:
-    """Each column of `effects` against a variable: lines for numbers, and points for levels."""
-    is_number = _is_continuous(grid)
-    with panels(size=(5.6, 3.8), ax=ax) as (figure, (axes,)):
-        places = grid if is_number else np.arange(len(grid))
-        lines = [
-            axes.plot(places, values, "o-" if is_number else "o", color=color, ms=5 - 2 * is_number)
-            for (_, values), color in zip(
-                effects.items(), class_colors(effects.shape[1]), strict=True
-            )
-        ]
-        if not is_number:
-            _label_levels(axes, "x", grid)
-        if len(lines) > 1:
-            names = [str(name) for name in effects.columns]
-            legend(figure, ax, [line for (line,) in lines], names, loc="outside right upper")
-        axes.set(xlabel=str(grid.name), ylabel=label)
+def effect_plot(effect: Effect, ax: Axes | None) -> Figure:
+    """Lines along a number, and points at levels. A second factor gives a line for each level."""
+    if len(effect.factors) == 1:
+        return effect_panels([effect], ax)
+    along = int(effect.factors == (True, False))
+    x, (codes, levels) = effect.grid.iloc[:, along], _places(effect.grid.iloc[:, 1 - along])
+    if not any(effect.factors) or len(levels) > _MOST_LINES:
+        return effect_maps(effect.grid, effect.means, effect.label, ax)
+    count, colors = effect.means.shape[1], class_colors(len(levels))
+    with panels(count, size=(6.2 if count == 1 else 4.4, 3.8), shared=True, ax=ax) as drawing:
+        figure, all_axes = drawing
+        for output, axes in enumerate(all_axes):
+            places, lines = _axis(axes, x, effect.factors[along]), []
+            for level, color in enumerate(colors):
+                moved = _dodged(places, level, len(colors)) if effect.factors[along] else places
+                where = np.flatnonzero(codes == level)
+                lines.append(
+                    _line(axes, effect, effect.factors[along], moved, where, output, color)
+                )
+            axes.set(ylabel=effect.label, title=str(effect.means.columns[output]) * (count > 1))
+        place = {"loc": "outside right upper", "ncols": -(-len(levels) // 15)}
+        legend(figure, ax, lines, _level_names(levels), title=str(levels.name), **place)
     return figure
+
+
+def effect_panels(effects: Sequence[Effect], ax: Axes | None = None) -> Figure:
+    """A panel for each effect of one variable, all on one scale, with a line for each output."""
+    size = (5.6, 3.8) if len(effects) == 1 else (2.8, 2.6)
+    colors, columns = class_colors(effects[0].means.shape[1]), 2 if len(effects) == 4 else 3
+    with panels(len(effects), columns, size, ax=ax) as (figure, all_axes):
+        for place, (axes, effect) in enumerate(zip(all_axes, effects, strict=True)):
+            (is_factor,), where, lines = effect.factors, np.arange(len(effect.grid)), []
+            places = _axis(axes, effect.grid.iloc[:, 0], is_factor)
+            for output, color in enumerate(colors):
+                moved = _dodged(places, output, len(colors)) if is_factor else places
+                lines.append(_line(axes, effect, is_factor, moved, where, output, color))
+            if place:
+                axes.sharey(all_axes[0])
+            axes.tick_params(labelleft=place % columns == 0)
+            axes.set_ylabel(effect.label * (len(effects) == 1))
+        all_axes[0].autoscale(axis="y")
+        if len(effects) > 1:
+            figure.supylabel(effects[0].label, fontsize="medium")
+        if len(colors) > 1:
+            names = [str(name) for name in effects[0].means.columns]
+            legend(figure, ax, lines, names, loc="outside right upper")
+    return figure
+
+
+def _axis(axes: Axes, values: pd.Series, is_factor: bool) -> NDArray[Any]:
+    """Label the horizontal axis, and give each value's place on it."""
+    axes.set_xlabel(str(values.name))
+    if not is_factor:
+        if values.dtype.kind == "M":
+            axes.tick_params("x", labelrotation=30)
+        return values.to_numpy() if values.dtype.kind == "M" else values.to_numpy(float)
+    codes, levels = _places(values)
+    _label_levels(axes, "x", levels)
+    return codes
+
+
+def _dodged(places: NDArray[Any], line: int, lines: int) -> Floats:
+    """Side by side at each level, so that points and intervals do not hide one another."""
+    return places + (line - (lines - 1) / 2) * min(0.1, 0.6 / lines)
+
+
+def _line(
+    axes: Axes,
+    effect: Effect,
+    as_points: bool,
+    places: NDArray[Any],
+    where: NDArray[np.intp],
+    output: int,
+    color: Floats,
+) -> Line2D:
+    """One output at the points `where`, over its band and the rows' own curves."""
+    where = where[places[where].argsort(kind="stable")]
+    x, shade = places[where], tuple(color)
+    if effect.curves is not None:
+        faint = float(np.clip(2 / len(effect.curves) ** 0.5, 0.03, 0.4))
+        axes.plot(x, effect.curves[:, where, output].T, color=shade, alpha=faint, linewidth=0.6)
+    if effect.limits is not None:
+        low, high = effect.limits[where, output].T
+        if as_points:
+            axes.vlines(x, low, high, color=shade)
+        else:
+            axes.fill_between(x, low, high, color=shade, alpha=0.18, linewidth=0)
+    style = "o" if as_points and len(effect.factors) == 1 else "o-"
+    means = effect.means.iloc[where, output].to_numpy()
+    width = 1.5 if effect.curves is None else 2.5
+    return axes.plot(x, means, style, color=shade, ms=6 if as_points else 3, linewidth=width)[0]
 
 
 def effect_maps(grid: pd.DataFrame, effects: pd.DataFrame, label: str, ax: Axes | None) -> Figure:
@@ -124,10 +212,17 @@ def _places(values: pd.Series) -> tuple[NDArray[np.intp], pd.Series]:
     return codes, pd.Series(distinct, name=values.name)
 
 
+def _level_names(levels: pd.Series) -> list[str]:
+    names = (str(level) for level in levels)
+    return [name if len(name) <= _LONGEST_LEVEL else f"{name[:_LONGEST_LEVEL]}…" for name in names]
+
+
 def _label_levels(axes: Axes, side: str, levels: pd.Series) -> None:
     step = -(-len(levels) // _MOST_TICKS)
-    labels = [str(level) for level in levels[::step]]
-    crowded = side == "x" and sum(map(len, labels)) > 30
-    style: dict[str, Any] = {"rotation": 90} if crowded else {}
+    labels = _level_names(levels[::step])
+    inches = axes.bbox.width / axes.figure.dpi
+    crowded = side == "x" and len(labels) * max(map(len, labels)) > _LETTERS_PER_INCH * inches
+    slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    style: dict[str, Any] = slanted if crowded else {}
     getattr(axes, f"set_{side}ticks")(range(0, len(levels), step), labels, **style)
     getattr(axes, f"set_{side}lim")(-0.5, len(levels) - 0.5)

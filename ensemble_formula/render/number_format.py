@@ -61,6 +61,16 @@ def format_p_values(values: Iterable[float], digits: int = 5, scipen: int = 0) -
     return texts
 
 
+def split_number(cell: str) -> tuple[str, str]:
+    """A table's cell, cut where its first number ends.
+
+    >>> split_number("1.52* (1.10, 2.09)"), split_number("(0.25)")
+    (('1.52', '* (1.10, 2.09)'), ('(0.25', ')'))
+    """
+    number = cell.partition(" (")[0].rstrip(")*")
+    return number, cell[len(number) :]
+
+
 def significant(value: float, digits: int) -> float:
     """Round to `digits` significant digits, as R's `signif` does."""
     return float(f"{value:.{digits - 1}e}")

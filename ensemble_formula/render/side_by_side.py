@@ -1,14 +1,19 @@
-"""A table of several models, written as text, Markdown, LaTeX or HTML."""
+"""A table of several models, written as text, Markdown, LaTeX, HTML or a Word file."""
 
 from __future__ import annotations
 
 import html
+import os
 import re
+import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import pandas as pd
 
+from ..errors import EnsembleFormulaError, shown
+from ..runtime.atomic import replacing
+from .number_format import split_number
 from .printed_tables import display_width, pad
 
 _LATEX_ESCAPES = str.maketrans(
@@ -26,6 +31,7 @@ _LATEX_ESCAPES = str.maketrans(
         ">": r"\textgreater{}",
     }
 )
+_NOTE_WIDTH = 80
 _HANG = 3  # room for three stars
 _MARKDOWN_SPECIALS = re.compile(r"[\\`*_|<>&\[\]~^$]")
 
@@ -44,7 +50,8 @@ class RegressionTable:
     """
 
     coefficients: pd.DataFrame
-    """Two rows per term: the estimate with its stars, then, unlabelled, its standard error."""
+    """Two rows per term: the estimate with its stars, then, unlabelled, its standard error. With
+    intervals, one row."""
     statistics: pd.DataFrame
     notes: tuple[str, ...]
 
@@ -55,16 +62,15 @@ class RegressionTable:
         -------
         str
         """
-        sections = self._sections(str, _hang_marks)
+        sections = _lined_up(self._sections(str, str))
         rows = [row for section in sections for row in section]
         widths = [max(map(display_width, column)) for column in zip(*rows, strict=True)]
-        for column, width in enumerate(widths):  # a short name stands over the digits
-            rows[0][column] += " " * min(_HANG, width - display_width(rows[0][column]))
         rule = "-" * (sum(widths) + 2 * len(widths) - 2)
         lines = [rule]
         for section in sections:
             lines += ["  ".join(_aligned(row, widths)).rstrip() for row in section] + [rule]
-        return "\n".join([*lines, *self.notes])
+        width = max(len(rule), _NOTE_WIDTH)
+        return "\n".join([*lines, *(textwrap.fill(note, width) for note in self.notes)])
 
     def to_markdown(self) -> str:
         """The table as a pipe table, for GitHub, Quarto and pandoc.
@@ -115,6 +121,28 @@ class RegressionTable:
         notes = [f"<tr>{note_cell}{html.escape(note)}</td></tr>" for note in self.notes]
         return "\n".join([*lines, "<tfoot>", *notes, "</tfoot>", "</table>"])
 
+    def to_word(self, path: str | os.PathLike[str], title: str | None = None) -> None:
+        """Write the table to a Word file, with rules above, below and between its parts.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write, such as "table.docx".
+        title : str, optional
+            A caption above the table.
+
+        Returns
+        -------
+        None
+        """
+        from .word_table import word_document
+
+        if not (isinstance(path, str | os.PathLike) and os.fspath(path).lower().endswith(".docx")):
+            raise EnsembleFormulaError(f"A Word file's name must end in .docx, not {shown(path)}.")
+        document = word_document(self._sections(str, str), self.notes, title)
+        with replacing(path) as temporary:
+            document.save(str(temporary))
+
     def __repr__(self) -> str:
         return self.to_text()
 
@@ -142,9 +170,18 @@ def _aligned(row: list[str], widths: list[int]) -> list[str]:
     return [pad(cell, w, left=i == 0) for i, (cell, w) in enumerate(zip(row, widths, strict=True))]
 
 
-def _hang_marks(cell: str) -> str:
-    """Pad a number so that digits line up, and stars and brackets hang to their right."""
-    return cell + " " * (_HANG - len(cell) + len(cell.rstrip(")*")))
+def _lined_up(sections: list[list[list[str]]]) -> list[list[list[str]]]:
+    """Pad columns so that digits line up, and stars, brackets and intervals hang to the right."""
+    (heading,), body = sections[0], [row for section in sections[1:] for row in section]
+    for column in range(1, len(heading)):
+        parts = [split_number(row[column]) for row in body]
+        hang = max([_HANG, *(len(rest) for _, rest in parts)])
+        for row, (number, rest) in zip(body, parts, strict=True):
+            row[column] = number + rest.ljust(hang)
+        # A short name stands over the digits, or over the middle of a column of intervals.
+        spare = max((len(row[column]) for row in body), default=0) - display_width(heading[column])
+        heading[column] += " " * (min(hang, spare) if hang == _HANG else spare // 2)
+    return sections
 
 
 def _markdown(text: str) -> str:
@@ -156,12 +193,13 @@ def _latex(text: str) -> str:
 
 
 def _latex_number(cell: str) -> str:
-    number = cell.rstrip("*")
-    marks = cell[len(number) :]
-    return re.sub("^-", "$-$", number) + (f"$^{{{marks}}}$" if marks else "")
+    signed = re.sub(r"(?<![\w-])-(?=[\d.i])", "$-$", _latex(cell).replace("{*}", "*"))
+    return re.sub(r"\*+", r"$^{\g<0>}$", signed)
 
 
 def _html_row(row: list[str], tag: str) -> str:
     label, *cells = row
-    rest = "".join(f'<{tag} style="text-align: center">{cell}</{tag}>' for cell in cells)
+    rest = "".join(
+        f'<{tag} style="text-align: center; white-space: nowrap">{cell}</{tag}>' for cell in cells
+    )
     return f'<tr><th style="text-align: left">{label}</th>{rest}</tr>'

@@ -14,6 +14,7 @@ from sklearn.inspection import partial_dependence
 import ensemble_formula as ef
 from tests.every_model import NAMES, example_table, fit_model
 from tests.models.tree.tables import mixed_table
+from tests.tables import load_table
 
 TABLE = mixed_table()
 
@@ -86,9 +87,69 @@ def test_the_result_is_a_table_that_draws_itself():
 
 
 def test_a_map_puts_each_mean_in_its_cell():
-    effect = ef.partial_dependence(ef.lm("y ~ a * g", TABLE), ["a", "g"], grid={"a": [2, 0, 1]})
+    effect = ef.partial_dependence(ef.lm("y ~ a * b", TABLE), ["a", "b"], grid={"a": [2, 0, 1]})
     (mesh,) = effect.plot().axes[0].collections
-    assert_array_equal(mesh.get_array(), effect.pivot(index="g", columns="a", values="yhat"))
+    assert_array_equal(mesh.get_array(), effect.pivot(index="b", columns="a", values="yhat"))
+
+
+@pytest.mark.parametrize("variables", [["a", "g"], ["g", "a"]])
+def test_a_number_and_a_factor_give_a_line_for_each_level(variables):
+    effect = ef.partial_dependence(ef.lm("y ~ a * g", TABLE), variables, grid={"a": [2, 0, 1]})
+    figure = effect.plot()
+    levels = [text.get_text() for text in figure.legends[0].texts]
+    assert levels == sorted(set(TABLE.g))
+    for level, line in zip(levels, figure.axes[0].lines, strict=True):
+        expected = effect[effect.g == level].sort_values("a")
+        assert_array_equal(line.get_xydata(), expected[["a", "yhat"]])
+
+
+@pytest.mark.parametrize(("term", "style"), [("factor(cyl)", "None"), ("cyl", "-"), ("am", "None")])
+def test_a_factor_is_drawn_as_points(term, style):
+    fit = ef.lm(f"mpg ~ {term} + wt", load_table("mtcars"))
+    (line,) = ef.partial_dependence(fit, next(iter(fit.design.columns))).plot().axes[0].lines
+    assert line.get_linestyle() == style
+
+
+def test_individual_curves_are_the_rows_own_predictions():
+    table = example_table()
+    fit = ef.tree("two ~ x + z + g", table, 4)
+    effect = ef.partial_dependence(fit, "x", grid=[2, 4], individual=7)
+    curves = pickle.loads(pickle.dumps(effect)).individual
+    rows = table.loc[curves.index].assign(x=curves.x.to_numpy())
+    assert (curves.index.nunique(), curves.x.tolist()) == (7, [2, 4] * 7)
+    assert_allclose(curves[["no", "yes"]], fit.predict(rows, type="prob"))
+    *thin, mean = effect.plot().axes[0].lines
+    assert_allclose(np.ravel([line.get_ydata() for line in thin]), curves.yes)
+    assert_allclose(mean.get_ydata(), ef.partial_dependence(fit, "x", grid=[2, 4]).yes)
+
+
+@pytest.mark.parametrize("vcov", [None, "HC3"])
+def test_the_band_of_a_line_is_the_interval_at_the_mean_row(vcov):
+    fit = ef.lm("y ~ a * b", TABLE, weights="w")
+    band = ef.partial_dependence(fit, "a", grid=[0, 2], conf_int=True, conf_level=0.9, vcov=vcov)
+    rows = {"a": [0, 2], "b": [np.average(TABLE.b, weights=TABLE.w)] * 2}
+    expected = fit.predict(rows, interval="confidence", level=0.9, vcov=vcov)
+    assert_allclose(band[["yhat", "conf_low", "conf_high"]], expected)
+    (shaded,) = band.plot().axes[0].collections
+    assert_allclose(shaded.get_paths()[0].vertices[:, 1].max(), expected.upr.max())
+
+
+def test_the_band_of_a_probability_follows_from_the_gradient_of_its_mean():
+    table = example_table()
+    fit = ef.glm("two ~ x + z", table, "binomial")
+    band = ef.partial_dependence(fit, "x", grid=[1, 12], conf_int=True)
+    for _, row in band.iterrows():
+        x = np.column_stack([np.ones(160), np.full(160, row.x), table.z])
+        risk = 1 / (1 + np.exp(-x @ fit.coef()))
+        gradient = (risk * (1 - risk)) @ x / 160
+        assert row.std_error == pytest.approx((gradient @ fit.vcov() @ gradient) ** 0.5)
+        assert 0 < row.conf_low < row.yes < row.conf_high < 1
+
+
+def test_an_empty_cell_has_no_band():
+    table = example_table().assign(h=lambda t: (t.z > 0) & (t.g != "a"))
+    band = ef.partial_dependence(ef.lm("y ~ g * h", table), ["g", "h"], conf_int=True)
+    assert band.std_error.isna().tolist() == ((band.g == "a") & band.h).tolist()
 
 
 def test_users_text_stays_text():
@@ -132,6 +193,9 @@ LINE, CLASSIFIER = ef.Lm("y ~ a + b + g"), ef.Tree("two ~ a + b + g")
         (ef.partial_dependence, LINE, {"variable": "a", "grid": 5}, "must list values"),
         (ef.partial_dependence, LINE, {"variable": "g", "grid": ["new"]}, "new"),
         (ef.partial_dependence, LINE, {"variable": ["a", "b"], "grid": [1]}, "must be a dict"),
+        (ef.partial_dependence, CLASSIFIER, {"variable": "a", "conf_int": True}, "effects"),
+        (ef.partial_dependence, LINE, {"variable": "a", "vcov": "HC3"}, "conf_int=True"),
+        (ef.partial_dependence, LINE, {"variable": "a", "individual": 0.5}, "whole number"),
         (ef.plot_decision_regions, LINE, {}, "numeric response"),
         (ef.plot_decision_regions, CLASSIFIER, {}, "variables="),
         (ef.plot_decision_regions, CLASSIFIER, {"variables": ["a", "g"]}, "not a numeric column"),

@@ -3,6 +3,7 @@
 import re
 from xml.etree import ElementTree
 
+import docx
 import numpy as np
 import pytest
 
@@ -86,6 +87,46 @@ def test_names_stay_text_in_markdown():
     read = re.sub(r"\\(.)", r"\1", "\n".join(lines))
     assert ODD in read
     assert term in read
+
+
+def test_names_stay_text_in_word(tmp_path):
+    table, term = odd_table()
+    table.to_word(tmp_path / "table.docx", title="<w:p/>\x01")
+    document = docx.Document(tmp_path / "table.docx")
+    cells = [
+        [cell.text.replace("\u2212", "-") for cell in row.cells] for row in document.tables[0].rows
+    ]
+    body = [*table.coefficients.itertuples(), *table.statistics.itertuples()]
+    assert cells == [["", ODD], *map(list, body)]
+    assert cells[3][0] == term
+    assert [each.text for each in document.paragraphs] == ["<w:p/>\ufffd", *table.notes]
+    with pytest.raises(ef.EnsembleFormulaError, match="docx"):
+        table.to_word(tmp_path / "table.csv")
+
+
+def test_intervals_stand_beside_their_estimates():
+    logit = ef.glm("am ~ wt", CARS, "binomial")
+    models = {"Mileage": SMALL, "Manual": logit}
+    table = ef.regression_table(
+        models, digits=2, conf_int=True, exponentiate=True, terms=["wt"], statistics=["nobs"]
+    )
+    # R: confint(lm(mpg ~ wt)) is -6.486 to -4.202, and confint(glm(am ~ wt)) -7.698 to -1.833.
+    assert str(table).split("\n") == [
+        "--------------------------------------------------------",
+        "                     Mileage               Manual",
+        "--------------------------------------------------------",
+        "wt            -5.34 (-6.49, -4.20)  0.02 (0.00045, 0.16)",
+        "--------------------------------------------------------",
+        "Observations     32                   32",
+        "--------------------------------------------------------",
+        "Exponentiated coefficients: Manual (odds ratio).",
+        "95% confidence intervals in parentheses.",
+    ]
+    robust = ef.regression_table(SMALL, conf_int=True, conf_level=0.9, vcov="HC1", stars=[0.05])
+    low, high = SMALL.confint("wt", 0.9, vcov="HC1").iloc[0]
+    assert robust.coefficients.loc["wt", "(1)"] == f"-5.344* ({low:.3f}, {high:.3f})"
+    assert f"$-$5.344$^{{*}}$ ($-${-low:.3f}, $-${-high:.3f})" in robust.to_latex()
+    assert robust.notes[0] == "90% confidence intervals in parentheses: HC1."
 
 
 def test_each_model_can_have_its_own_covariance():

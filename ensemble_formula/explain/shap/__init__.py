@@ -1,0 +1,1 @@
+"""Interventional SHAP values: how much of one prediction is owed to each variable."""
