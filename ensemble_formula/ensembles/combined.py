@@ -4,27 +4,33 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import compress
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ..arrays import Floats, Positions
-from ..core.fit import Fit
+from ..core.fit import QUANTILES, Fit
 from ..core.folds import Folds
 from ..core.level_averaging import average_jointly
+from ..core.new_rows import new_rows
+from ..core.outcomes import Outcomes
+from ..core.quantiles import checked_shares, quantile_names
 from ..core.records import per_row, record
+from ..core.sums import Addend, MemberSum
 from ..core.training import Table
 from ..errors import EnsembleFormulaError
 from ..evaluation.extrapolation import Guard, rows_outside
 from ..evaluation.held_out import HeldOut, complete_rows
 from ..evaluation.members import estimates_once, joint_design
 from ..formula import Design, Frame, as_table
-from .combining.combiners import Combiner, Evidence
+from ..formula.profile import numeric_columns
+from .combining.combiners import Combiner, Evidence, Weighted
 from .combining.methods import Combining
-from .conformal import Calibration, calibrate
+from .conformal import Calibration, calibrate, calibrate_as_version_1, forecast_of, support_of
 
 
 @record
@@ -42,6 +48,7 @@ class CombinedFit(Fit):
     # For the members whose inputs are held in range.
     guards: dict[str, Guard] = field(default_factory=dict)
     # Further than this beyond a training range, in its widths, a row gets the widest interval.
+    # Version 1 had no such rule, and its symmetric intervals are kept.
     ordinary_reach: float | None = None
     # The least and the most that can be predicted.
     bounds: tuple[float, float] | None = None
@@ -101,22 +108,84 @@ class CombinedFit(Fit):
         estimates, table = self.predictions[self.combiner.used], frame.table.iloc[frame.rows]
         return self._bounded(self.combiner.combine(estimates, self.kind, table))
 
+    def as_sum(self) -> MemberSum | None:
+        rule = self.combiner
+        if type(rule) is not Weighted or self.bounds is not None or (rule.weights < 0).any():
+            return None
+        weighted = compress(zip(rule.weights, self.members.items(), strict=True), rule.used)
+        return MemberSum(
+            [
+                Addend(w, partial(self.guards[name].estimates, fit) if name in self.guards else fit)
+                for w, (name, fit) in weighted
+            ]
+        )
+
+    def held_out_estimates(self) -> tuple[Outcomes, Floats] | None:
+        if self.predictions is None:
+            return None
+        held_out, estimates = self._cross_validated
+        return held_out.outcomes, estimates
+
     def _interval_kinds(self) -> tuple[str, ...]:
         return () if self.kind.interval_range is None else ("prediction",)
+
+    def _prediction_types(self) -> tuple[str, ...]:
+        return (*self.kind.prediction_types, *["quantiles"] * bool(self._interval_kinds()))
+
+    def _prediction_options(self) -> tuple[str, ...]:
+        return ("quantiles",) * bool(self._interval_kinds())
+
+    def _predict(self, frame: Frame, kind: str, **options: Any) -> pd.Series | pd.DataFrame:
+        if kind != "quantiles":
+            if "quantiles" in options:
+                raise EnsembleFormulaError('quantiles= needs type="quantiles".')
+            return super()._predict(frame, kind)
+        shares = checked_shares(options.get("quantiles", QUANTILES))
+        limits = self._limits(frame, 2 * shares - 1)[1]
+        return pd.DataFrame(limits, columns=quantile_names(shares))
 
     def _interval(
         self, frame: Frame, kind: str, interval: str, level: float, **options: Any
     ) -> pd.DataFrame:
+        if kind == "quantiles" or options:
+            raise EnsembleFormulaError("Ask for either an interval or quantiles, not both.")
+        fit, limits = self._limits(frame, np.array([-level, level]))
+        return pd.DataFrame({"fit": fit, "lwr": limits[:, 0], "upr": limits[:, 1]})
+
+    def _limits(self, frame: Frame, levels: Floats) -> tuple[Floats, Floats]:
+        """The estimates, and `Calibration.limits` around them."""
         if (calibration := self._calibration) is None:
             raise self._no_held_out_rows()
-        fit = self._predict(frame, kind).to_numpy()
-        margins = calibration.margins(fit, level)
+        with new_rows(quiet=True) as call:
+            call.level_variance = None
+            fit = self._estimate_own(frame) if self.is_training(frame) else self.estimate(frame)
+            # Members that averaged over unseen levels leave word of their spread.
+            variance, call.level_variance = call.level_variance, None
+        if variance is not None and len(variance) != len(frame):
+            variance = None
+        table, far = frame.table.iloc[frame.rows], np.zeros(len(frame), dtype=bool)
         if self.ordinary_reach is not None:
-            table = frame.table.iloc[frame.rows]
             far = rows_outside(self._asked(), table, self.ordinary_reach)
-            margins[far] = calibration.margins(calibration.predictions, level).max()
-        lower, upper = self._bounded(fit - margins), self._bounded(fit + margins)
-        return pd.DataFrame({"fit": fit, "lwr": lower, "upr": upper})
+        variables, columns = self._predictors(table) if calibration.reads_rows else ({}, {})
+        limits = calibration.limits(fit, columns | variables, levels, far, variance)
+        return fit, self._bounded(limits)
+
+    def _predictors(self, table: pd.DataFrame) -> tuple[dict[str, NDArray[Any]], dict[str, Floats]]:
+        """The variables that the models read, and the numeric columns that those are made of."""
+        variables: dict[str, NDArray[Any]] = {}
+        columns: dict[str, Floats] = {}
+        read = set[str]()
+        for design in (model.design for model in self._asked()):
+            if (labels := {each.label for each in design.variables}) <= read:
+                continue
+            read |= labels
+            frame = design.evaluate(table, unseen={})
+            columns = numeric_columns(frame) | columns
+            for variable, values in zip(design.variables, frame.values, strict=True):
+                parts = values.T if variable.suffixes else [values]
+                for suffix, part in zip(variable.suffixes or [""], parts, strict=True):
+                    variables.setdefault(variable.name + suffix, part)
+        return variables, columns
 
     def _asked(self) -> list[Fit]:
         """The models that read new rows, at any depth."""
@@ -132,7 +201,20 @@ class CombinedFit(Fit):
         if self.predictions is None or not self._interval_kinds():
             return self.calibration
         held_out, estimates = self._cross_validated
-        return calibrate(held_out.outcomes, estimates)
+        if self.ordinary_reach is None:
+            return calibrate_as_version_1(held_out.outcomes, estimates)
+        training, rows, forecast = self.rows(), held_out.rows, None
+        variables, columns = self._predictors(training.frame.table.iloc[training.frame.rows])
+        if self.folds is not None and self.folds.forward:
+            forecast = forecast_of(self.folds.numbers, columns, self.spec.dependence()[1], rows)
+        return calibrate(
+            held_out.outcomes,
+            estimates,
+            {name: values[rows] for name, values in variables.items()},
+            self._evidence.folds().numbers[np.searchsorted(self._evidence.held_out.rows, rows)],
+            support_of(training.response[training.weights_or_ones > 0]),
+            forecast,
+        )
 
     @cached_property
     def _evidence(self) -> Evidence:

@@ -191,7 +191,7 @@ def test_a_saved_ensemble_reports_the_same_without_its_rows(method, tmp_path):
 
 def test_calibration_keeps_a_bounded_number_of_quantiles():
     calibration = ef.average(MEMBERS, curved(20_000, 1))._calibration
-    assert len(calibration.scores) <= 700
+    assert calibration.scores.shape[1] <= 700
     assert calibration.levels[-1] == pytest.approx(20_000 / 20_001)
 
 
