@@ -49,9 +49,10 @@ def aliases(cls: Any) -> dict[str, str]:
 
 def checked_options(spec: Any) -> dict[str, Any]:
     """The options that declare a check, and the flags. None passes where it is the default."""
+    cls: type = type(spec)
     return {
         name: (each.metadata.get("check") or check_flag)(each.metadata.get("alias") or name, value)
-        for name, each in _fields_to_check(type(spec)).items()
+        for name, each in _fields_to_check(cls).items()
         if (value := getattr(spec, name)) is not None or each.default is not None
     }
 

@@ -222,3 +222,13 @@ def test_the_responses_origin_does_not_matter(shift, terms):
         )
         for data in None, NEW:
             assert_allclose(far.predict(data) - shift, near.predict(data), atol=1e-4)
+
+
+def test_a_subclass_that_changes_a_default_keeps_its_check():
+    @ef.extend.record
+    class Shallow(ef.Tree):
+        max_depth: int = 2
+
+    assert Shallow(max_depth=None).max_depth is None
+    with pytest.raises(ef.EnsembleFormulaError, match="max_depth must be a whole number"):
+        Shallow(max_depth=0)
