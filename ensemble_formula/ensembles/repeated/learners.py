@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 
 import numpy as np
@@ -17,6 +17,7 @@ from ...core.fit import Fit, check_spec
 from ...core.records import checked_options, only_if, option, record, whole_number
 from ...core.response import Classes
 from ...core.spec import Host, Spec
+from ...core.sums import TreeSum
 from ...core.training import Table, Training
 from ...engines.forest import averaged
 from ...engines.forest.forest import spans
@@ -228,6 +229,13 @@ class RepeatedFit(StagedFit):
 
     def estimate(self, frame: Frame) -> Floats:
         return self._estimate_first(frame, len(self.learner_weights))
+
+    def as_sum(self) -> TreeSum | None:
+        weights = self.learner_weights
+        # Votes against a class are clipped, and so are not a sum.
+        if not (isinstance(self.learners, TreeLearners) and weights.any() and weights.min() >= 0):
+            return None
+        return TreeSum(partial(inputs_of, self.learners.groups), weights / weights.sum())
 
     def errors(self, data: Table | None = None) -> ErrorCurve:
         """The error of the first 1, 2, ... learners, and with `data` their error there too.

@@ -13,8 +13,10 @@ from numpy.typing import NDArray
 from ...arrays import Floats
 from ...checks import check_count, check_flag, print_settings
 from ...core.fit import QUANTILES, Statistic
+from ...core.quantiles import checked_shares, quantile_names
 from ...core.records import per_row, record
 from ...core.response import Classes
+from ...core.sums import TreeSum
 from ...core.training import Table, Training
 from ...engines.forest import Forest, LeftOut, Settings
 from ...errors import EnsembleFormulaError
@@ -22,7 +24,6 @@ from ...formula import Frame
 from ...render.exhibits import Exhibits
 from ...render.number_format import format_number
 from ...render.summary import Summary
-from ...runtime.memory import check_length
 from ...runtime.parallel import run_tasks
 from ..features import feature_names
 from ..prediction_error import (
@@ -280,6 +281,10 @@ class RangerFit(StagedFit):
             return super().plot(data, ax=ax)
         return bars(self.importance(), f"{self.settings.importance.title()} importance", ax)
 
+    def as_sum(self) -> TreeSum:
+        weights = np.full(self.num_trees, 1 / self.num_trees)
+        return TreeSum(lambda frame: [(self.forest, self._matrix(frame))], weights)
+
     def footer(self) -> dict[str, Statistic]:
         rows = super().footer()
         rows["prediction_error"] = Statistic("Out-of-bag error (forest)", self.prediction_error)
@@ -319,8 +324,8 @@ class RangerFit(StagedFit):
         if kind == "terminalNodes":
             return _by_tree(self.forest.terminal_nodes(self._matrix(frame), trees, threads))
         if kind == "quantiles":
-            shares = _checked_shares(options.get("quantiles", QUANTILES))
-            names = [f"quantile= {share:.15g}" for share in shares]
+            shares = checked_shares(options.get("quantiles", QUANTILES))
+            names = quantile_names(shares)
             return pd.DataFrame(self._quantiles(frame, shares, trees, threads), columns=names)
         if options.get("predict_all"):
             values = self.forest.predict_each(self._matrix(frame), trees, threads)
@@ -417,15 +422,6 @@ def _row_quantiles(values: Floats, shares: Floats) -> Floats:
     below = np.take_along_axis(values, np.floor(places).astype(np.intp), axis=1)
     above = np.take_along_axis(values, np.ceil(places).astype(np.intp), axis=1)
     return below + (above - below) * (places % 1)
-
-
-def _checked_shares(given: Any) -> Floats:
-    check_length("quantiles", given)
-    shares = np.atleast_1d(given)
-    is_numeric = shares.ndim == 1 and len(shares) and shares.dtype.kind in "iuf"
-    if not (is_numeric and ((shares >= 0) & (shares <= 1)).all()):
-        raise EnsembleFormulaError(f"quantiles must be numbers from 0 to 1, not {given!r}.")
-    return shares.astype(np.float64)
 
 
 def _tree_numbers(count: int) -> pd.RangeIndex:

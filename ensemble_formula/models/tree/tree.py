@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -14,6 +14,7 @@ from ...core.fit import Fit, Statistic
 from ...core.fitting import fitting
 from ...core.records import checked_options, one_of, record, whole_number
 from ...core.spec import Spec
+from ...core.sums import TreeSum
 from ...core.training import Table, Training
 from ...formula import Frame
 from ...render.exhibits import Exhibit, Exhibits
@@ -236,6 +237,9 @@ class TreeFit(Fit):
             for node in layout.depth_first(count)
         }
         return tree_diagram(boxes, isinstance(self._answers, NodeShares), ax)
+
+    def as_sum(self) -> TreeSum:
+        return TreeSum(partial(inputs_of, [self.trees]), np.ones(1))
 
     def footer(self) -> dict[str, Statistic]:
         rows = super().footer()
