@@ -207,12 +207,13 @@ class CombinedFit(Fit):
         variables, columns = self._predictors(training.frame.table.iloc[training.frame.rows])
         if self.folds is not None and self.folds.forward:
             forecast = forecast_of(self.folds.numbers, columns, self.spec.dependence()[1], rows)
+        every_row = Outcomes(self.kind, training.response, training.weights_or_ones, self.groups)
         return calibrate(
             held_out.outcomes,
             estimates,
             {name: values[rows] for name, values in variables.items()},
             self._evidence.folds().numbers[np.searchsorted(self._evidence.held_out.rows, rows)],
-            support_of(training.response[training.weights_or_ones > 0]),
+            support_of(every_row.take(every_row.weights > 0)),
             forecast,
         )
 

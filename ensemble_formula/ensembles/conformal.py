@@ -13,7 +13,7 @@ import numpy as np
 
 from ..arrays import Floats, Mask, Positions
 from ..core.outcomes import Outcomes
-from .spread import Binned, Curve, Variables, learn_spread, spread_at
+from .spread import Binned, Curve, Variables, learn_spread, mean_spread, spread_at
 
 # Names among the spread's variables that no term of a formula has.
 PREDICTION, TIME, HORIZON = "<prediction>", "<time>", "<horizon>"
@@ -21,6 +21,7 @@ UNBOUNDED = (-math.inf, math.inf)
 
 _PARTS = 5
 _LEAST_ROWS = 50
+_LEAST_PILE = 10
 _MOST_ROWS = 30_000
 _MOST_CELLS = 3_000_000
 _EVEN_LEVELS = 200
@@ -125,20 +126,29 @@ def calibrate(
     if clock is not None:
         variables.pop(clock.column or "", None)
     parts = folds if clock is not None else folds % _PARTS
-    scale, curves, spreads = _cross_fitted(
-        replace(outcomes, response=np.abs(errors)), variables, parts, clock is not None
-    )
+    sizes = replace(outcomes, response=np.abs(errors))
+    scale, curves, spreads = _cross_fitted(sizes, variables, parts)
+    if clock is not None:
+        curves = {name: curve.drawn_on() for name, curve in curves.items()}
     levels, scores = _tails(replace(outcomes, response=errors / spreads))
     widest = float(spread_at(scale, curves, variables, len(errors)).max())
     return Calibration(levels, scores, scale, curves, widest, support, clock)
 
 
-def support_of(response: Floats) -> tuple[float, float]:
-    """0 if no value crosses it, and 1 for shares. The extremes seen are no bounds."""
-    low, high = response.min(), response.max()
-    if low < 0:
-        return -math.inf, (0.0 if high <= 0 else math.inf)
-    return 0.0, (1.0 if high <= 1 else math.inf)
+def support_of(outcomes: Outcomes) -> tuple[float, float]:
+    """0 if no value crosses it, 1 for shares, and an extreme at which values pile up, as at a cap.
+
+    Any other extreme is no bound: rows with large predictions would often pass it.
+    """
+    response, units = outcomes.response, outcomes.units()
+    least, most = float(response.min()), float(response.max())
+
+    def is_piled(end: float) -> bool:
+        return len(np.unique(units[response == end])) >= max(_LEAST_PILE, units.max() / 100)
+
+    floor = 0.0 if least >= 0 else -math.inf
+    ceiling = 1.0 if least >= 0 and most <= 1 else 0.0 if most <= 0 else math.inf
+    return least if is_piled(least) else floor, most if is_piled(most) else ceiling
 
 
 def forecast_of(
@@ -162,9 +172,9 @@ def forecast_of(
 
 
 def _cross_fitted(
-    sizes: Outcomes, variables: Variables, parts: Positions, forward: bool
+    sizes: Outcomes, variables: Variables, parts: Positions
 ) -> tuple[float, dict[str, Curve], Floats]:
-    """The spread that all rows teach, and each row's spread as the other parts teach it."""
+    """The mean of the parts' spreads, and each row's spread as the other parts teach it."""
     if _effective_count(sizes) < _LEAST_ROWS or parts.min() == parts.max():
         scale = float(sizes.mean(sizes.response)) or 1.0
         return scale, {}, np.full(len(sizes), scale)
@@ -174,18 +184,14 @@ def _cross_fitted(
     sample = sizes.take(taken)
     weights = sample.weights * (_effective_count(sample) / sample.weights.sum())
     binned = {name: Binned.of(values[taken]) for name, values in variables.items()}
-
-    def learn(rows: Mask) -> tuple[float, dict[str, Curve]]:
-        scale, curves = learn_spread(binned, sample.response, weights, np.flatnonzero(rows[taken]))
-        return scale, {name: each.drawn_on() if forward else each for name, each in curves.items()}
-
-    spreads = np.empty(len(sizes))
+    spreads, learned = np.empty(len(sizes)), []
     for part in np.unique(parts):
         test = parts == part
-        scale, curves = learn(~test)
-        own = {name: variables[name][test] for name in curves}
-        spreads[test] = spread_at(scale, curves, own, int(test.sum()))
-    return *learn(np.ones(len(sizes), dtype=bool)), spreads
+        learned.append(learn_spread(binned, sample.response, weights, np.flatnonzero(~test[taken])))
+        own = {name: variables[name][test] for name in learned[-1][1]}
+        spreads[test] = spread_at(*learned[-1], own, int(test.sum()))
+    # A refit to all rows could take up a variable that no part did, and that no score has tried.
+    return *mean_spread(learned), spreads
 
 
 def _tails(scores: Outcomes) -> tuple[Floats, Floats]:

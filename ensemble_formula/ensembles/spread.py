@@ -8,7 +8,7 @@ if that likelihood clearly favours it. So few rows, or even noise, give a consta
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -199,3 +199,15 @@ def learn_spread(
         for smoother in [*reversed(chosen.values())] * _SWEEPS:
             scoring.refit(smoother)
     return scoring.scale, {name: each.curve() for name, each in chosen.items()}
+
+
+def mean_spread(
+    learned: Sequence[tuple[float, dict[str, Curve]]],
+) -> tuple[float, dict[str, Curve]]:
+    """The geometric mean of spreads on the same bins. One that lacks a curve counts as flat."""
+    share, mean = 1 / len(learned), dict[str, Curve]()
+    for name, curve in (item for _, curves in learned for item in curves.items()):
+        so_far = mean.get(name, Curve(curve.knots, np.ones(len(curve.knots)), 1.0))
+        multipliers = so_far.multipliers * curve.multipliers**share
+        mean[name] = Curve(curve.knots, multipliers, so_far.other * curve.other**share)
+    return math.prod(scale**share for scale, _ in learned), mean

@@ -53,7 +53,7 @@ def test_forecasts_of_growing_demand_are_covered():
 def test_a_forecast_widens_with_its_horizon_even_past_the_longest_that_was_tried():
     draw = np.random.default_rng(0)
     table = pd.DataFrame({"t": np.arange(1200.0), "y": np.arange(1200) + draw.normal(size=1200)})
-    fit = ef.ensemble("y ~ t", table, [ef.Tree(max_depth=8)], time="t", seed=1)
+    fit = ef.ensemble("y ~ t", table, [ef.Tree(max_depth=8)], "equal", time="t", seed=1)
     future = pd.DataFrame({"t": [1205.0, 1250, 1300, 1450]}).eval("y = t")
     assert HORIZON in fit._calibration.curves
     assert fit.predict(future, **NINETY).eval("upr - lwr").diff()[1:].min() > 0
@@ -153,6 +153,7 @@ def test_gaps_and_infinite_values_have_a_spread():
     [
         (lambda y: np.exp(y / 2), 0, np.inf),
         (lambda y: y.clip(lower=0), 0, np.inf),
+        (lambda y: (20 * y).clip(10, 100), 10, 100),
         (lambda y: -np.exp(y / 2), -np.inf, 0),
         (lambda y: 1 / (1 + np.exp(2 - y)), 0, 1),
     ],
