@@ -24,10 +24,10 @@ def t_quantile(level: float, df: float) -> float:
     return -float(ndtri(tail) if df == math.inf else stdtrit(df, tail))
 
 
-def f_tail(statistics: ArrayLike, df: ArrayLike, df_residual: float) -> Floats:
+def f_tail(statistics: ArrayLike, df: ArrayLike, df_residual: ArrayLike) -> Floats:
     from scipy.special import fdtrc
 
-    if df_residual == math.inf:
+    if np.all(np.equal(df_residual, math.inf)):
         return chi_squared_tail(np.multiply(statistics, df), df)
     return fdtrc(df, df_residual, statistics)
 

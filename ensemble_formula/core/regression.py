@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
-from ..arrays import Floats, Mask
+from ..arrays import Floats, Mask, Positions
 from ..engines.linear.families import Family
 from ..errors import EnsembleFormulaError
 from ..formula import Formula, Frame, quote
@@ -97,8 +97,8 @@ class RegressionFit(CoefficientTable, Fit):
 
     new_levels = "error"
     _internal = """
-        delta_method linearised maximum_log_likelihood model_kind n_parameters ratio_label
-        term_tests test_df
+        coefficient_terms delta_method linearised maximum_log_likelihood mean_name means_df
+        model_kind n_parameters ratio_label term_tests test_df
     """
 
     spec: RegressionSpec
@@ -125,6 +125,21 @@ class RegressionFit(CoefficientTable, Fit):
     def n_parameters(self) -> int:
         """What AIC counts: the coefficients, and any other parameter of the likelihood."""
         return self.rank
+
+    @property
+    def coefficient_terms(self) -> Positions:
+        """(p,): the position of each coefficient's term; -1 for an intercept or a threshold."""
+        return self.design.assign
+
+    @property
+    def mean_name(self) -> str:
+        """What `emmeans` calls a mean on the response's scale."""
+        return "response"
+
+    @property
+    def means_df(self) -> float:
+        """The degrees of freedom that `emmeans` takes."""
+        return self.test_df
 
     def log_likelihood(self) -> float:
         """The maximised log-likelihood.
@@ -236,6 +251,9 @@ class TermTests:
     offered: ClassVar[tuple[str, ...]] = ("Chisq",)
     # Whether type III tests have a row for the intercept.
     tests_intercept: ClassVar[bool] = False
+    # The usual form of a Wald test, and whether it is also a comparison of sums of squares.
+    wald_test: ClassVar[Literal["F", "Chisq"]] = "Chisq"
+    has_sums_of_squares: ClassVar[bool] = False
     title: ClassVar[str] = "Analysis of Deviance Table"
     comparison_columns: ClassVar[tuple[str, ...]] = ("Resid. Df", "Resid. Dev", "Df", "Deviance")
 
@@ -335,10 +353,10 @@ class TermTests:
             return {"Pr(>Chi)": chi_squared_tail(reductions / fit.dispersion, df)}
 
 
-def regression_of(function: str, fit: object) -> RegressionFit:
+def regression_of(function: str, fit: object, instead: str = "compare") -> RegressionFit:
     if not isinstance(fit, RegressionFit):
         given = f"a {fit.spec.name} model" if isinstance(fit, Fit) else type(fit).__name__
         raise EnsembleFormulaError(
-            f"{function} takes fits from lm or glm, not {given}. For other models, see compare."
+            f"{function} takes fits from lm or glm, not {given}. For other models, see {instead}."
         )
     return fit

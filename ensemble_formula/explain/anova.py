@@ -1,16 +1,20 @@
 """Analysis of variance and of deviance: the terms of one model, or several models in turn."""
 
 import math
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from ..checks import check_choice, known_arguments
+from ..core.coefficients import Vcov, describe_covariance
 from ..core.regression import Reductions, RegressionFit, regression_of
 from ..core.terms import design_terms
 from ..core.training import Table
 from ..errors import EnsembleFormulaError
+from ..render.anova_tables import anova_table
+from .marginal.hypotheses import wald, wald_columns
 
 _TYPES = {"1": 1, "2": 2, "3": 3, "I": 1, "II": 2, "III": 3}
 
@@ -19,8 +23,9 @@ _TYPES = {"1": 1, "2": 2, "3": 3, "I": 1, "II": 2, "III": 3}
 def anova(
     fit: RegressionFit,
     *more: RegressionFit,
-    type: Literal[1, 2, 3, "I", "II", "III"] = 1,
+    type: Literal[1, 2, 3, "I", "II", "III"] | None = None,
     test: Literal["F", "Chisq", "LRT"] | None = None,
+    vcov: Vcov = None,
     data: Table | None = None,
 ) -> pd.DataFrame:
     """Test the terms of a regression, or the differences between several nested ones.
@@ -29,11 +34,15 @@ def anova(
     ----------
     fit, *more : fitted regressions
         One fit, or several of one kind that were fitted to the same rows.
-    type : {1, 2, 3}, default 1
+    type : {1, 2, 3}, optional
         Type 1 adds terms in order. Types 2 and 3 are those of R's `car::Anova`: each term after
-        all that do not contain it, and each term after all others.
+        all that do not contain it, and each term after all others. The default is 1 or, with
+        `vcov`, 2.
     test : {"F", "Chisq", "LRT"}, optional
         The last two are the same. By default, the test that R or car would use.
+    vcov : str or array, optional
+        "HC0" to "HC3", clusters such as "~ firm", or a matrix. The tests are then Wald tests under
+        that covariance. Between fits, each tests what the larger of two adds.
     data : table, optional
         The training table, if the model was saved without its rows.
 
@@ -49,8 +58,12 @@ def anova(
     [17.78, nan]
     """
     fits = [regression_of("anova", each) for each in (fit, *more)]
+    if type is None:
+        type = 1 if vcov is None or more else 2
     kind, chosen = _TYPES[check_choice("type", str(type), _TYPES)], check_test(fit, test)
     if not more:
+        if vcov is not None:
+            return _wald_terms(fit, kind, chosen, vcov, data)
         if kind == 1:
             return fit.term_tests().sequential(chosen, data)
         return _marginal(fit, kind, chosen, data)
@@ -58,6 +71,8 @@ def anova(
         raise EnsembleFormulaError("type= applies to the terms of one model. Pass one fit.")
     for number, other in enumerate(more, start=2):
         _check_comparable(fit, other, number)
+    if vcov is not None:
+        return _wald_comparison(fits, chosen, vcov, data)
     return min(fits, key=lambda each: each.df_residual).term_tests().comparison(fits, chosen)
 
 
@@ -89,6 +104,75 @@ def _marginal(fit: RegressionFit, kind: int, test: str | None, data: Table | Non
         reductions[row] = max(without.deviance - deviance, 0) if df[row] else math.nan
     about = f"(Type {'I' * kind} tests)\n\nResponse: {fit.response.label}"
     return tests.marginal(Reductions(about, list(tested.values()), reductions, df), test, data)
+
+
+def _wald_terms(
+    fit: RegressionFit, kind: int, test: str | None, vcov: Vcov, data: Table | None
+) -> pd.DataFrame:
+    if kind == 1:
+        raise EnsembleFormulaError(
+            "With vcov=, terms are not tested in order. Use type=2 or type=3."
+        )
+    _check_unaliased(fit)
+    design, owners, terms = fit.design, fit.coefficient_terms, design_terms(fit.design)
+    tested = {position: term.label for position, term in enumerate(design.terms)}
+    if kind == 3 and "(Intercept)" in fit.coefficient_names:
+        tested = {-1: "(Intercept)"} | tested
+    delta, identity = fit.delta_method(vcov, data), np.eye(len(owners))
+    statistics = []
+    for position in tested:
+        above = [i for i, term in enumerate(terms) if kind == 2 and terms[position] < term]
+        own, higher = identity[owners == position], identity[np.isin(owners, above)]
+        # As in car: what the term adds to the test of the higher terms that contain it.
+        whole = wald(fit, delta, np.vstack([own, higher]))
+        statistics.append(max(whole - wald(fit, delta, higher), 0) if above else whole)
+    df = [np.sum(owners == position) for position in tested]
+    labels, test = list(tested.values()), test or fit.term_tests().wald_test
+    if test == "F":
+        labels, df = [*labels, "Residuals"], [*df, fit.df_residual]
+        statistics.append(math.nan)
+    return anova_table(
+        f"Analysis of Deviance Table (Type {'I' * kind} tests)\n\nResponse: {fit.response.label}\n"
+        f"Standard errors: {describe_covariance(vcov)}",
+        labels,
+        {"Df": df} | wald_columns(np.array(statistics), np.array(df), test, fit.df_residual),
+    )
+
+
+def _wald_comparison(
+    fits: list[RegressionFit], test: str | None, vcov: Vcov, data: Table | None
+) -> pd.DataFrame:
+    """As R's `lmtest::waldtest`."""
+    statistics, residual_df = [math.nan], [math.nan]
+    for number, pair in enumerate(pairwise(fits), start=1):
+        small, large = sorted(pair, key=lambda each: each.rank)
+        _check_unaliased(large)
+        added = ~np.isin(large.coefficient_names, small.coefficient_names)
+        nested = added.sum() == large.rank - small.rank > 0
+        if not nested or small.design.offsets != large.design.offsets:
+            raise EnsembleFormulaError(
+                f"With vcov=, one of models {number} and {number + 1} must have all the other's "
+                "coefficients and offsets, and more coefficients. Otherwise use linear_hypothesis."
+            )
+        statistics.append(wald(large, large.delta_method(vcov, data), np.eye(large.rank)[added]))
+        residual_df.append(large.df_residual)
+    df = np.diff([each.rank for each in fits], prepend=math.nan)
+    test = test or fits[0].term_tests().wald_test
+    models = [f"Model {i}: {fit.design.formula}" for i, fit in enumerate(fits, start=1)]
+    return anova_table(
+        "\n".join(["Wald test\n", *models, f"Standard errors: {describe_covariance(vcov)}"]),
+        range(1, len(fits) + 1),
+        {"Res.Df": [each.df_residual for each in fits], "Df": df}
+        | wald_columns(np.array(statistics), np.abs(df), test, np.array(residual_df)),
+    )
+
+
+def _check_unaliased(fit: RegressionFit) -> None:
+    if fit.rank < len(fit.coefficient_names):
+        raise EnsembleFormulaError(
+            "With vcov=, terms cannot be tested when coefficients are aliased. Drop the terms that "
+            "have NaN coefficients, or use linear_hypothesis."
+        )
 
 
 def _check_comparable(first: RegressionFit, other: RegressionFit, number: int) -> None:

@@ -244,6 +244,16 @@ class GlmFit(LinearFit):
         return "Odds ratio" if self.link == "logit" else None
 
     @property
+    def mean_name(self) -> str:
+        names = {"binomial": "prob", "poisson": "rate"}
+        return names.get(self.family.name.removeprefix("quasi"), super().mean_name)
+
+    @property
+    def means_df(self) -> float:
+        # R's emmeans gives the other families z tests, even where their summary has t tests.
+        return self.test_df if self.family.name in ("gaussian", "Gamma") else math.inf
+
+    @property
     def df_null(self) -> int:
         return self.nobs - self.design.intercept
 

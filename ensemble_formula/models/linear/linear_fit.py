@@ -18,6 +18,7 @@ from ...core.delta_method import DeltaMethod
 from ...core.distributions import t_quantile
 from ...core.records import record
 from ...core.regression import RegressionFit
+from ...core.sums import TermSum
 from ...core.training import RowValues, Table, Training, row_weights
 from ...engines.linear.families import Family
 from ...engines.linear.least_squares import Solution
@@ -337,6 +338,9 @@ class LinearFit(RegressionFit):
             matrix, basis = self._chosen_covariance(vcov, data), None
         lengths = np.linalg.norm(solution.triangle, axis=0)
         return DeltaMethod(solution.kept, matrix, basis, solution.aliases, lengths)
+
+    def as_sum(self) -> TermSum:
+        return TermSum(self.solution.coefficients, self.family.link == "identity")
 
     def exhibits(self) -> Exhibits:
         labels = {key: row.label for key, row in self.footer().items()}

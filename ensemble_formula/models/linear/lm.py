@@ -127,7 +127,8 @@ def lm(formula: str, data: Table, **options: Any) -> LmFit:
 class LmFit(LinearFit):
     """A fitted linear model.
 
-    `predict` also takes `se_fit=True`, `vcov=` and, for a prediction interval, the new rows' `weights`.
+    `predict` also takes `se_fit=True`, `vcov=` and, for a prediction interval, the new rows'
+    `weights`.
 
     Examples
     --------

@@ -56,6 +56,8 @@ class GlmTests(_LinearTests):
 @dataclass(frozen=True)
 class LmTests(_LinearTests):
     tests_intercept = True
+    wald_test = "F"
+    has_sums_of_squares = True
     title = "Analysis of Variance Table"
     comparison_columns = ("Res.Df", "RSS", "Df", "Sum of Sq")
 

@@ -1,0 +1,1 @@
+"""Marginal effects, adjusted means and tests of hypotheses, by the delta method."""
