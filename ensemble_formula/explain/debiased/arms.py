@@ -11,12 +11,11 @@ import pandas as pd
 
 from ...arrays import Floats, Positions
 from ...checks import check_share
-from ...core.response import Classes
 from ...core.spec import Spec
 from ...core.training import RowValues, row_values
 from ...errors import EnsembleFormulaError
 from ...formula.values.vectors import missing_rows
-from .cross_fitting import CrossFitter, check_learner
+from .cross_fitting import CrossFitter, check_learner, takes_classes
 from .learner.basis import Block
 from .learner.search import Model
 from .study import Study
@@ -92,7 +91,7 @@ class Arms:
     ) -> list[Predictions]:
         """One for each split."""
         study, (y,) = self.study, self.study.outcomes
-        if propensity is None and learner is not None and Classes in learner.responses:
+        if propensity is None and learner is not None and takes_classes(learner, study):
             propensity = learner
         known = isinstance(propensity, str | Real) or np.ndim(propensity) == 1  # type: ignore[arg-type]
         model = None if known else check_learner("propensity", propensity)

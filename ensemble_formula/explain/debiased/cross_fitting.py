@@ -52,7 +52,7 @@ class CrossFitter:
         """
         study = self.study
         table = study.frame.table.iloc[study.frame.rows].reset_index(drop=True)
-        as_classes = Classes in learner.responses and set(np.unique(target)) == {0, 1}
+        as_classes = takes_classes(learner, study) and set(np.unique(target)) == {0, 1}
         table[_TARGET] = pd.Categorical(target) if as_classes else target
         terms = self._terms(learner, table, without)
         if varied and quote(varied[0]) not in terms:
@@ -118,6 +118,11 @@ class CrossFitter:
             for rest, test in split:
                 own[0, test] = np.average(target[rest], weights=self.study.weights[rest])
         return means
+
+
+def takes_classes(learner: Spec, study: Study) -> bool:
+    """As a member would: a `Glm` that names no family turns logistic."""
+    return Classes in learner.as_member(Host(Classes(study.training.kind.variable))).responses
 
 
 def check_learner(name: str, given: object) -> Spec | None:

@@ -39,18 +39,17 @@ class Targeting(NamedTuple):
     def mean(self, given: Predictions, arm: int, among: int | None, rows: Mask) -> Estimate:
         """The mean outcome under `arm`, in these rows: all of them, or those that got `among`."""
         weights, got = self.weights * rows, self.arms == arm
-        if among is None:
-            population, inverse = weights, weights * got / self._bounded(given, arm)
-        elif among == arm:
-            population = inverse = weights * got
+        population = weights if among is None else weights * (self.arms == among)
+        # How many rows of the population each row of the arm stands for.
+        if among == arm:
+            inverse = np.ones(len(weights))
         else:
-            odds = given.propensities[among] / self._bounded(given, arm)
-            population, inverse = weights * (self.arms == among), weights * got * odds
+            inverse = (1 if among is None else given.propensities[among]) / self._bounded(given, arm)
         predicted = given.outcomes[arm]
         if self.method == "tmle":
-            predicted = self._fluctuated(predicted, inverse)
+            predicted = self._fluctuated(predicted, inverse, weights * got)
         total = population.sum()
-        corrections = inverse * (self.y - predicted)
+        corrections = weights * got * inverse * (self.y - predicted)
         mean = (population @ predicted + corrections.sum()) / total
         influence = (population * (predicted - mean) + corrections) / total
         return Estimate(np.array([mean]), influence[None])
@@ -58,19 +57,24 @@ class Targeting(NamedTuple):
     def _bounded(self, given: Predictions, arm: int) -> Floats:
         return np.maximum(given.propensities[arm], propensity_bounds(self.arms, self.weights)[arm])
 
-    def _fluctuated(self, predicted: Floats, weights: Floats) -> Floats:
-        """Shifted on the logit scale until the weighted residuals sum to 0."""
+    def _fluctuated(self, predicted: Floats, inverse: Floats, weights: Floats) -> Floats:
+        """Logits moved by a multiple of `inverse`, until the corrections sum to 0."""
         from scipy.optimize import brentq
         from scipy.special import expit, logit
 
         low, span = self.y.min(), np.ptp(self.y)
         logits = logit(np.clip((predicted - low) / span, _MARGIN, 1 - _MARGIN))
         used = weights > 0
-        shares, offsets = weights[used] / weights.sum(), logits[used]
+        shares = (weights * inverse)[used] / (weights @ inverse)
         # An arm whose outcomes all lie at one end of the range is reached only in the limit.
-        wanted = np.clip(shares @ (self.y[used] - low) / span, 1e-15, 1 - 1e-15)
-        shift = brentq(lambda by: shares @ expit(offsets + by) - wanted, -60, 60, xtol=1e-13)
-        return np.asarray(low + span * expit(logits + shift))
+        wanted = np.clip(shares @ (self.y[used] - low) / span, 1e-12, 1 - 1e-12)
+
+        def excess(step: float) -> float:
+            return float(shares @ expit(logits[used] + step * inverse[used]) - wanted)
+
+        reach = 60 / inverse[used].min()
+        step = brentq(excess, -reach, reach, xtol=1e-14, maxiter=500)
+        return np.asarray(low + span * expit(logits + step * inverse))
 
 
 def contrast(treated: Estimate, control: Estimate, kind: str) -> Estimate:
