@@ -24,7 +24,7 @@ from .learner.basis import Factor
 from .learner.ridge import unit_sums
 from .learner.search import Model
 from .study import Study, read_study
-from .table import Estimate, pooled
+from .table import Estimate, described, pooled
 
 # How the test's level is shared among slopes, curves, interactions and the fall in accuracy.
 _SHARES = {"slopes": 0.55, "curves": 0.2, "interactions": 0.15, "accuracy": 0.1}
@@ -102,6 +102,7 @@ def vimp(
             rows.append((name, estimate, error, z, p_value, *limits))
     headings = ["term", "estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"]
     table = pd.DataFrame(rows, columns=headings)
+    table.attrs = {"conf_level": level} | described(study)
     return table.sort_values(["estimate", "statistic"], ascending=False, ignore_index=True)
 
 

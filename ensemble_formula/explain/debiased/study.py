@@ -94,6 +94,10 @@ class Study:
         event = f"{kind.label} = {kind.levels[1]}" if kind.width == 2 else f"each {kind.label}"
         return f"the probability of {event}"
 
+    @property
+    def standard_errors(self) -> str:
+        return f"clustered by {self.clustered_by}" if self.clustered_by else "robust"
+
     def take(self, rows: Positions) -> Study:
         units, copies = (
             None if each is None else np.unique_inverse(each[rows])[1]
@@ -214,7 +218,7 @@ def read_study(
             raise EnsembleFormulaError(
                 "A fit brings its own weights. Refit it with these, or pass a formula and data."
             )
-        training, functions = source.rows(data), source.spec.functions
+        training, functions = _rows_of(source, data), source.spec.functions
         own_groups, time = source.spec.dependence()
         groups = own_groups if groups is None else groups
     elif isinstance(source, str):
@@ -269,6 +273,16 @@ def read_study(
             )
         notes.append(f"There are only {count} groups, so the standard errors are rough.")
     return Study(training, units, copies, clustered_by, variables, functions, tuple(notes))
+
+
+def _rows_of(fit: Fit, data: Table | None) -> Training:
+    """With every variable that it reads. A combination's own rows may hold only the response."""
+    training = fit.rows(data)
+    frame = training.frame
+    if len(frame.values) == len(fit.design.variables):
+        return training
+    whole = fit.design.evaluate(frame.table, response=True, unseen={})
+    return replace(training, frame=whole.take(frame.rows))
 
 
 def _check_response(training: Training) -> None:

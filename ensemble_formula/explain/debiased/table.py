@@ -140,11 +140,10 @@ class InfluenceTable(CoefficientTable):
 
 def described(study: Study) -> dict[str, Any]:
     """The fields of a table that describe its rows."""
-    clusters = study.clustered_by
     return {
         "df": study.n_units - 1,
         "nobs": len(study),
         "n_dropped": len(study.training.dropped),
-        "n_groups": study.n_units if clusters else None,
-        "standard_errors": f"clustered by {clusters}" if clusters else "robust",
+        "n_groups": study.n_units if study.clustered_by else None,
+        "standard_errors": study.standard_errors,
     }
