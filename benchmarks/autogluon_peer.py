@@ -2,7 +2,7 @@
 
     python autogluon_peer.py TABLE.parquet RESULT.json
 
-It fits the first half of the rows for two minutes, and predicts `y` in the second.
+It fits the rows whose `fold` is 0 for two minutes, and predicts `y` in the others.
 """
 
 import json
@@ -17,7 +17,8 @@ from autogluon.tabular import TabularPredictor
 
 def main(source: str, result: str) -> None:
     table = pd.read_parquet(source)
-    train, test = table[: len(table) // 2], table[len(table) // 2 :].drop(columns="y")
+    scored = table.pop("fold") > 0
+    train, test = table[~scored], table[scored].drop(columns="y")
     classes = list(table["y"].cat.categories) if table["y"].dtype == "category" else []
     with tempfile.TemporaryDirectory() as folder:
         predictor = TabularPredictor(

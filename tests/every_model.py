@@ -77,6 +77,10 @@ ALL_SPECS = SPECS | {
     "ridged": ("three", lambda *f, **k: ef.Ridged(*f, **k)),
     "neural": ("y", lambda *f, **k: ef.Neural(*f, **k)),
     "linear trees": ("y", lambda *f, **k: ef.LinearTrees(*f, **k)),
+    "kernel": ("y", lambda *f, **k: ef.Kernel(*f, **k)),
+    "kernel classes": ("two", lambda *f, **k: ef.Kernel(*f, **k)),
+    "deep": ("three", lambda *f, **k: ef.Deep(*f, **k)),
+    "boosting": ("y", lambda *f, **k: ef.Boosting(*f, **k)),
     "own model": ("y", OWN.Huber),
 }
 

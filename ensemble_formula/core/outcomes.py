@@ -45,6 +45,15 @@ class Outcomes:
     def targets(self) -> Floats:
         return self.kind.targets(self.response)
 
+    def baseline(self) -> Floats:
+        """Estimates with no skill: the mean, or the class shares, of the rows of other units."""
+        units, targets = self.units(), self.targets().reshape(len(self), -1)
+        sums = np.column_stack([self.weights, self.weights[:, None] * targets])
+        others = sums.sum(axis=0) - np.column_stack([np.bincount(units, c) for c in sums.T])[units]
+        # Half a row of the whole keeps a class that one unit alone has from being impossible.
+        others += sums.mean(axis=0) / 2
+        return (others[:, 1:] / others[:, :1]).reshape(len(self), *self.kind.shape)
+
     def measure(self, metric: str, estimates: Floats) -> float:
         return self.kind.metrics[metric](self.response, estimates, self.weights)
 

@@ -135,9 +135,17 @@ class Spec(ABC):
         return False
 
     def cross_fit(
-        self, training: Training, folds: Folds, threads: int | None = None
+        self,
+        training: Training,
+        folds: Folds,
+        threads: int | None = None,
+        rival: Floats | None = None,
     ) -> tuple[Fit, Floats]:
-        """One fit, and each row's estimate made without that row (NaN where there is none)."""
+        """One fit, and each row's estimate made without that row (NaN where there is none).
+
+        `rival` holds such estimates from the members so far. A slow model may give up early if it
+        cannot add to them.
+        """
         raise NotImplementedError
 
     def dependence(self) -> tuple[RowValues, RowValues]:

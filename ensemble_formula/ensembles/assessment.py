@@ -22,6 +22,7 @@ def assess(names: list[str], held_out: HeldOut, combined: Floats) -> dict[str, A
     *scores, own = (outcomes.score(each) for each in (*held_out.estimates, combined))
     errors = np.array([(value, outcomes.standard_error(effects)) for value, effects in scores])
     best = errors[:, 0].argmin()
+    baseline = outcomes.score(outcomes.baseline())
     residuals = held_out.errors()
     with np.errstate(all="ignore"):
         products = residuals @ residuals.T
@@ -36,6 +37,7 @@ def assess(names: list[str], held_out: HeldOut, combined: Floats) -> dict[str, A
             **paired_test(outcomes, own, scores[best]),
         },
         "member_errors": pd.DataFrame(errors, names, [metric, f"{metric}_se"]),
+        "baseline": np.array([baseline[0], outcomes.standard_error(baseline[1])]),
         "correlations": pd.DataFrame(correlations, names, names),
         "reliability": _reliability(outcomes, combined) if classes else None,
     }

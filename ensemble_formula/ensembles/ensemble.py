@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from numbers import Real
 from typing import Any, ClassVar, Literal, Self, TypeAlias
 
@@ -34,9 +35,10 @@ from ..evaluation.preparing import (
 from ..formula import Formula, as_table
 from ..runtime import rng
 from ..runtime.parallel import thread_count
+from .calendar import calendar_terms
 from .combining.combiners import Method
 from .combining.methods import Combining
-from .default_members import NAMES, default_member, default_names
+from .default_members import EFFORTS, NAMES, Effort, default_member, default_names
 from .ensemble_fit import EnsembleFit
 from .member_fitting import FittedMembers, fit_members
 from .reporting import notes_on_gaps
@@ -55,7 +57,10 @@ class Ensemble(Combining):
         "ranger". A spec with no formula takes the ensemble's. Without any, the default members
         that suit the table are used.
     folds : int, str, array of shape (rows,) or splitter
-        A count, each row's fold, or a scikit-learn splitter.
+        A count, each row's fold, or a scikit-learn splitter. By default 10, or 5 for the default
+        members unless `effort` is "thorough".
+    effort : {"quick", "normal", "thorough"}
+        How much time the default members get. Each step takes about five times as long.
     family : {"gaussian", "binomial"}
         "binomial" makes classes of 0 and 1.
     time : str or array of shape (rows,)
@@ -77,9 +82,10 @@ class Ensemble(Combining):
     na_action: str = "learn"
     members: Mapping[str, Member] | Sequence[Member] | None = None
     method: Method = "auto"
-    folds: int | RowValues | Splitter = 10
+    folds: int | RowValues | Splitter = None
     family: str | None = None
     time: RowValues = None
+    effort: Effort = "normal"
     seed: int | None = None
     num_threads: int | None = None
 
@@ -89,6 +95,7 @@ class Ensemble(Combining):
             self._settle(members=self._members())
         if isinstance(self.folds, Real):
             self._settle(folds=check_count("folds", self.folds, least=2))
+        check_choice("effort", self.effort, EFFORTS)
         if self.family is not None:
             check_choice("family", self.family, ("gaussian", "binomial"))
         if self.seed is not None:
@@ -112,7 +119,7 @@ class Ensemble(Combining):
         return self.groups, self.time
 
     def within(self, groups: RowValues, time: RowValues) -> Self:
-        return self._inheriting(groups, time) if isinstance(self.folds, int) else self
+        return self._inheriting(groups, time) if isinstance(self.folds, int | None) else self
 
     def as_member(self, host: Host) -> Self:
         return super().as_member(host)._inheriting(host.groups, host.time)
@@ -160,8 +167,14 @@ class Ensemble(Combining):
         self._check_response(training)
         seed = rng.draw_seed() if self.seed is None else self.seed
         stream = rng.Stream(seed)
+        usual = 5 if self.members is None and self.effort != "thorough" else 10
         folds, units, copies = make_folds(
-            training, self.folds, self.groups, self.time, stream, self.functions
+            training,
+            usual if self.folds is None else self.folds,
+            self.groups,
+            self.time,
+            stream,
+            self.functions,
         )
         candidates = self._candidates(training, stream, identifiers)
         if identifiers and warns:
@@ -213,13 +226,15 @@ class Ensemble(Combining):
         """Adds to `identifiers` those that a member's own `.` passes over."""
         formula = training.frame.design.formula.text
         host = Host(training.kind, formula, self.functions, self.groups, self.time)
-        members = self._members() or {name: name for name in default_names(training)}
+        dated = self._with_calendar(training)
+        dated_host = replace(host, formula=dated.frame.design.formula.text)
+        members = self._members() or {name: name for name in default_names(dated, self.effort)}
         candidates = {}
         for name, given in members.items():
             label = f"The member {name}"
             if isinstance(given, str):
-                spec = default_member(given, training).as_member(host).seeded(stream)
-                candidates[name] = _default_candidate(label, spec, training)
+                spec = default_member(given, dated, self.effort).as_member(dated_host)
+                candidates[name] = _default_candidate(label, spec.seeded(stream), dated)
                 continue
             with blaming(label, "to start"):
                 spec = given.as_member(host).seeded(stream)
@@ -233,6 +248,17 @@ class Ensemble(Combining):
         check_same_response({"The ensemble": training.kind} | kinds)
         return candidates
 
+    def _with_calendar(self, training: Training) -> Training:
+        """The rows of the default members, in which a date brings its weekday and season."""
+        named = self.members is None or any(isinstance(m, str) for m in self._members().values())
+        if not (named and (terms := calendar_terms(training))):
+            return training
+        formula = " + ".join([training.frame.design.formula.text, *terms])
+        reader = default_member("additive", training, self.effort)
+        reader = reader.replace(formula=formula, functions=self.functions)
+        prepared = self._prepare_member(reader, training, quiet=True)[0]
+        return matching_rows(prepared, training)[0]
+
     def _without_own_columns(self, spec: Spec, training: Training) -> Spec:
         """As when it is fitted alone, `.` passes over the columns that its options read."""
         table = training.frame.table
@@ -243,10 +269,12 @@ class Ensemble(Combining):
         dot = [name for name in table.columns if name not in taken]
         return spec.replace(formula=Formula.parse(self.formula).with_dot(dot).text)
 
-    def _prepare_member(self, spec: Spec, training: Training) -> tuple[Training, list[str]]:
+    def _prepare_member(
+        self, spec: Spec, training: Training, quiet: bool = False
+    ) -> tuple[Training, list[str]]:
         """Learn a member's levels and bases once, from the rows that the ensemble may use."""
         table, design = training.frame.table, training.frame.design
-        options: dict[str, Any] = {"quiet": spec.formula == design.formula.text}
+        options: dict[str, Any] = {"quiet": quiet or spec.formula == design.formula.text}
         if isinstance(training.kind, Classes):
             options["class_response"] = True
         if self.na_action == "learn" and spec.omits_by_default:

@@ -70,8 +70,8 @@ class EnsembleFit(CombinedFit):
 
     upgrades: ClassVar = (_findings_as_tables,)
     _internal: ClassVar[str] = """
-        correlations counts importances member_errors notes reliability scheme scores upgrades
-        weight_limits
+        baseline correlations counts importances member_errors notes reliability scheme scores
+        upgrades weight_limits
     """
 
     # How the held-out predictions were made.
@@ -85,6 +85,8 @@ class EnsembleFit(CombinedFit):
     # The ensemble's errors and its test against the best member, as `glance` gives them.
     scores: dict[str, float | str] | None = finding()
     member_errors: pd.DataFrame | None = finding()
+    # The error of the mean or of the class shares, and its standard error.
+    baseline: Floats | None = finding()
     correlations: pd.DataFrame | None = finding()
     # For classes, shape (classes, bins, 3): mean probability, share observed and rows.
     reliability: Floats | None = finding()
@@ -198,7 +200,7 @@ class EnsembleFit(CombinedFit):
             reporting.rows_line(found.counts, self.nobs + self.sample.n_dropped, self.scheme),
             *(fill(note, reporting.WIDTH) for note in self.notes),
             "\nMembers:",
-            reporting.member_block(self.member_table(), models, digits, scipen),
+            reporting.member_block(self.member_table(), models, found.baseline, digits, scipen),
         ]
         blocks += self.combiner.blocks(digits, scipen, refitted=self.own_members is not None)
         if self.spec.method in information.CRITERIA and information.shares_a_scale(self.members):

@@ -14,8 +14,11 @@ from ..core.folds import Folds
 from ..core.outcomes import Outcomes
 from ..core.training import Training
 from ..evaluation.extrapolation import NEAR, Guard, Trial
+from ..evaluation.held_out import complete_rows
 from ..evaluation.members import Candidate, blaming
 from ..runtime.running import run_fits
+from .combining.combiners import Weighted
+from .combining.weighting import nearest_to_origin
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,19 +36,18 @@ def fit_members(
 ) -> FittedMembers:
     trials = {name: Trial.blank(training) for name in candidates}
     fits: dict[str, Fit] = {}
-    own_ways: dict[str, list[str]] = {}
-    # Members that hold rows out for themselves take turns, and each has all the threads inside.
-    for name, candidate in candidates.items():
-        if candidate.spec.cross_fits(candidate.training, folds.take(candidate.places)):
-            fits[name], trials[name].free[candidate.places] = candidate.cross_fit(folds, threads)
-            own_ways.setdefault(candidate.spec.cross_fitted_as, []).append(name)
+    cross_fitted = {
+        name: each
+        for name, each in candidates.items()
+        if each.spec.cross_fits(each.training, folds.take(each.places))
+    }
 
     def run(task: tuple[str, int]) -> Any:
         name, fold = task
         candidate = candidates[name]
         return _try_fold(candidate, folds, fold) if fold else candidate.fit()
 
-    refitted = [name for name in candidates if name not in fits]
+    refitted = [name for name in candidates if name not in cross_fitted]
     tasks = [(name, fold) for fold in (*range(1, folds.count + 1), 0) for name in refitted]
     results = run_fits(run, tasks, threads=threads, label="Cross-validating")
     for (name, fold), result in zip(tasks, results, strict=True):
@@ -53,6 +55,14 @@ def fit_members(
             fits[name] = result
         elif result is not None:
             trials[name].record(*result)
+
+    # Members that hold rows out for themselves take turns, and each has all the threads inside.
+    own_ways: dict[str, list[str]] = {}
+    for name, candidate in cross_fitted.items():
+        rival = _blend([trials[each].held for each in fits], training)
+        fits[name], estimates = candidate.cross_fit(folds, threads, rival)
+        trials[name].free[candidate.places] = trials[name].held[candidate.places] = estimates
+        own_ways.setdefault(candidate.spec.cross_fitted_as, []).append(name)
 
     outcomes = Outcomes(training.kind, training.response, training.weights_or_ones)
     guards, predictions = {}, []
@@ -62,10 +72,19 @@ def fit_members(
         if reach < math.inf or candidates[name].imputes:
             guards[name] = replace(_guard(candidates[name], fits[name]), reach=reach)
     ordered = {name: fits[name] for name in candidates}
-    ways = [f"{way} for {', '.join(names)}" for way, names in own_ways.items()]
+    ways = [f"{way} for {', '.join(names)}" for way, names in own_ways.items() if way]
     return FittedMembers(
         ordered, np.array(predictions), guards, "; ".join([folds.description, *ways])
     )
+
+
+def _blend(estimates: list[Floats], training: Training) -> Floats | None:
+    """The weighted mean of these members that has the least squared error."""
+    if not estimates or not len(held_out := complete_rows(np.array(estimates), training, None)):
+        return None
+    errors = held_out.errors()
+    rule = Weighted(nearest_to_origin(errors @ errors.T))
+    return rule.mean(np.array(estimates)[rule.used])
 
 
 def _try_fold(candidate: Candidate, folds: Folds, fold: int) -> tuple[Positions, Trial] | None:

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from ..arrays import Floats
 from ..core.fit import Fit
 from ..render.number_format import format_number, format_numbers, format_p_values
 from ..render.printed_tables import frame_block, matrix_block
@@ -47,9 +49,14 @@ def notes_on_gaps(members: Mapping[str, Fit]) -> tuple[str, ...]:
     )
 
 
-def member_block(table: pd.DataFrame, models: list[str], digits: int, scipen: int) -> PrintedTable:
+def member_block(
+    table: pd.DataFrame, models: list[str], baseline: Floats | None, digits: int, scipen: int
+) -> PrintedTable:
+    """The table of members, whose last two columns are an error and its standard error."""
     table = table.round(dict.fromkeys(_SHARES, digits))
     table.insert(0, "Model", models)
+    if baseline is not None:
+        table.loc["(baseline)"] = ["constant", *[np.nan] * (table.shape[1] - 3), *baseline]
     return frame_block(table.rename(columns=_HEADINGS), digits, scipen)
 
 

@@ -151,12 +151,14 @@ class Candidate:
         with blaming(self.label, "on all the rows"):
             return self.spec.fit_training(self._usable(self.training))
 
-    def cross_fit(self, folds: Folds, threads: int | None) -> tuple[Fit, Floats]:
+    def cross_fit(
+        self, folds: Folds, threads: int | None, rival: Floats | None
+    ) -> tuple[Fit, Floats]:
         """For a spec that `cross_fits`: the fit, and the held-out estimates for its `places`."""
+        own_rival = None if rival is None else rival[self.places]
         with blaming(self.label, "on all the rows"):
-            return self.spec.cross_fit(
-                self._usable(self.training), folds.take(self.places), threads
-            )
+            rows = self._usable(self.training)
+            return self.spec.cross_fit(rows, folds.take(self.places), threads, own_rival)
 
     def fit_fold(self, rest: Mask, test: Mask) -> tuple[Fit, Positions, Frame]:
         """A fit to the `rest` of the ensemble's rows, and the rows of `test` that it has."""

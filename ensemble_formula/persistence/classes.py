@@ -25,8 +25,10 @@ _BY_MODULE = {
     "engines.forest": "Forest Settings",
     "engines.boosting.gate": "Boosted",
     "engines.linear.least_squares": "Solution",
-    "engines.neural": "Networks",
-    "engines.ridge": "Ridge",
+    "engines.smooth.deep_network": "DeepNetwork",
+    "engines.smooth.gaussian_process": "KernelSum",
+    "engines.smooth.neural": "Networks",
+    "engines.smooth.ridge": "Ridge",
     "models.lightgbm": "LightGBM LightGBMFit",
     "models.linear.glm": "Glm GlmFit",
     "models.linear.lm": "Lm LmFit",
@@ -49,10 +51,14 @@ _BY_MODULE = {
     "evaluation.extrapolation": "Guard",
     "core.folds": "Folds",
     "ensembles.repeated.learners": "FittedLearner FittedLearners TreeLearners",
-    "models.smooth.numeric_inputs": "Inputs LogOdds ResponseScale",
-    "models.smooth.smooth_members": (
-        "Additive LinearTrees LinearTreesFit Neural NeuralFit Ridged RidgedFit"
-    ),
+    "models.smooth.numeric_inputs": "Inputs LogOdds ResponseScale SoftInputs",
+    "models.smooth.additive": "Additive Ridged RidgedFit",
+    "models.smooth.deep": "Deep DeepFit DeepPart",
+    "models.smooth.kernel": "Kernel KernelFit",
+    "models.smooth.linear_trees": "LinearTrees LinearTreesFit",
+    "models.smooth.shallow": "Neural NeuralFit",
+    "models.boosting.boosting": "Boosting BoostingFit BoostingPart",
+    "models.boosting.constructed": "Encoding Pair",
     "ensembles.combining.stacker": "Stacker",
 }
 CLASSES = {name: module for module, names in _BY_MODULE.items() for name in names.split()}

@@ -13,7 +13,7 @@ from threading import Event
 from typing import TypeVar
 
 from ..checks import check_count
-from . import cgroups
+from . import blas, cgroups
 from .cluster import active_client, on_cluster
 
 Task = TypeVar("Task")
@@ -78,6 +78,14 @@ def run_tasks(
         for result in results:
             yield result
             advance()
+
+
+def run_local(
+    function: Callable[[Task], Result], tasks: Sequence[Task], threads: int | None = None
+) -> list[Result]:
+    """For tasks that change what they are given, and so must stay in this process."""
+    with blas.one_thread():
+        return list(run_tasks(function, tasks, threads=threads))
 
 
 def uses_cluster() -> bool:

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import log_softmax
 
-from ensemble_formula.engines import neural
+from ensemble_formula.engines.smooth import neural
 
 NETWORKS, UNITS = neural._NETWORKS, neural._UNITS
 

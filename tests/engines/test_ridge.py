@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from ensemble_formula.engines import ridge
+from ensemble_formula.engines.smooth import ridge
 
 
 def problem(seed, rows=300):

@@ -8,7 +8,7 @@ from sklearn.linear_model import LinearRegression
 
 import ensemble_formula as ef
 from ensemble_formula.ensembles import importance
-from ensemble_formula.models.smooth.smooth_members import Additive
+from ensemble_formula.models.smooth.additive import Additive
 from tests.ensembles.helpers import curved, lines, watched_folds
 
 Error, Warned = ef.EnsembleFormulaError, ef.EnsembleFormulaWarning

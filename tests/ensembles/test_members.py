@@ -39,7 +39,7 @@ def test_a_named_member_is_sized_to_the_table():
 
 
 def test_a_wrong_name_is_told_the_right_ones():
-    with pytest.raises(ef.EnsembleFormulaError, match=r"'lm', .*'linear_trees', not 'aditive'"):
+    with pytest.raises(ef.EnsembleFormulaError, match=r"'lm', .*'boosting', not 'aditive'"):
         ef.Ensemble("y ~ .", members=["aditive"])
     with pytest.raises(ef.EnsembleFormulaError, match=r"classes no, yes.*'logistic', .*not 'lm'"):
         ef.ensemble("y ~ .", classed(60), ["lm"])
@@ -52,7 +52,7 @@ class CrossFitted(ef.Lm):
     def cross_fits(self, training, folds):
         return True
 
-    def cross_fit(self, training, folds, threads=None):
+    def cross_fit(self, training, folds, threads=None, rival=None):
         estimates = training.kind.blank(len(training))
         for rest, test in folds:
             fit = self.fit_training(training.take(np.flatnonzero(rest)))

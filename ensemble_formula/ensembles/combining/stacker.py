@@ -241,7 +241,7 @@ def _default_learner(kind: Response) -> Spec:
     # Imported here, so that loading an ensemble imports only the models that it holds.
     from ...models.linear.glm import Glm
     from ...models.linear.lm import Lm
-    from ...models.smooth.smooth_members import Ridged
+    from ...models.smooth.additive import Ridged
 
     logistic = Glm(family="binomial") if len(kind.classes) == 2 else Ridged()
     return kind.pick({Numbers: Lm(), Classes: logistic}, "A stacker without a learner")

@@ -63,7 +63,11 @@ class Ranger(RangerOptions):
         return bool(self.num_trees * left_out >= _FEWEST_TREES_OUT_OF_BAG)
 
     def cross_fit(
-        self, training: Training, folds: Folds, threads: int | None = None
+        self,
+        training: Training,
+        folds: Folds,
+        threads: int | None = None,
+        rival: Floats | None = None,
     ) -> tuple[RangerFit, Floats]:
         spec = self if threads is None else self.replace(num_threads=threads)
         fit = spec.fit_training(training)

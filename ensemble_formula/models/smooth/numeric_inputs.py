@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...arrays import Floats, Mask, Positions
-from ...engines.ridge import softmax
+from ...engines.smooth.ridge import Ridge, fit_ridge, softmax
 from ...formula import Design
 
 _MOST_LEVELS = 60
@@ -45,11 +45,11 @@ class Inputs:
     def standardized(self, x: Floats) -> Floats:
         """The columns of `linear` that come from numeric features."""
         count = len(self.numeric)
-        return (self._numbers(x) - self.centres[:count]) / self.scales[:count]
+        return (self.numbers(x) - self.centres[:count]) / self.scales[:count]
 
     def ranks(self, x: Floats) -> Floats:
         """The numeric features' places in their training distributions, from 0 to 1."""
-        numbers = self._numbers(x)
+        numbers = self.numbers(x)
         for column, quantiles in zip(numbers.T, self.quantiles, strict=True):
             low, high = (quantiles.searchsorted(quantiles, side) for side in ("left", "right"))
             column[:] = np.interp(column, quantiles, (low + high - 1) / (2 * len(quantiles) - 2))
@@ -63,11 +63,11 @@ class Inputs:
         )
         return np.cos(angles) / np.tile(frequencies**self.damping, len(self.numeric))
 
-    def _numbers(self, x: Floats) -> Floats:
+    def numbers(self, x: Floats) -> Floats:
         return _complete(x[:, self.numeric], self.quantiles)
 
     def _raw(self, x: Floats) -> Floats:
-        return np.hstack([self._numbers(x), _indicators(x[:, self.flagged], self.codes)])
+        return np.hstack([self.numbers(x), _indicators(x[:, self.flagged], self.codes)])
 
 
 def _complete(numbers: Floats, quantiles: Floats) -> Floats:
@@ -148,6 +148,37 @@ def _codes_to_flag(column: Floats, is_factor: bool) -> list[float]:
     return [*codes, np.nan] if gaps.any() and not gaps.all() else codes
 
 
+@dataclass(frozen=True, eq=False)
+class SoftInputs:
+    """`Inputs` whose numbers are squeezed, so that a long tail does not crowd out the rest."""
+
+    plain: Inputs
+    # For each numeric feature. A number stays within one width of the median, and is standardised.
+    medians: Floats
+    widths: Floats
+    centres: Floats
+    spreads: Floats
+
+    def columns(self, x: Floats) -> Floats:
+        columns, count = self.plain.linear(x), len(self.widths)
+        squeezed = _squeezed(self.plain.numbers(x), self.medians, self.widths)
+        columns[:, :count] = (squeezed - self.centres) / self.spreads
+        return columns
+
+
+def learn_soft_inputs(plain: Inputs, x: Floats) -> SoftInputs:
+    least, low, *_, high, most = plain.quantiles.T
+    # About four standard deviations, whatever the outer twelfths of the rows hold.
+    widths = 1.5 * np.where(high > low, high - low, most - least)
+    medians = np.median(plain.quantiles, axis=1)
+    squeezed = _squeezed(plain.numbers(x[at_most(_MOST_ROWS, len(x))]), medians, widths)
+    return SoftInputs(plain, medians, widths, squeezed.mean(axis=0), squeezed.std(axis=0))
+
+
+def _squeezed(numbers: Floats, medians: Floats, widths: Floats) -> Floats:
+    return (numbers - medians) / np.hypot(widths, numbers - medians)
+
+
 @dataclass(frozen=True)
 class LogOdds:
     """The scale on which classes are fitted."""
@@ -159,6 +190,18 @@ class LogOdds:
 
     def mean(self, scores: Floats, variance: float) -> Floats:
         return softmax(scores)
+
+    def expected_targets(self, scores: Floats) -> Floats:
+        return softmax(scores)
+
+    def standardized(self, targets: Floats, weights: Floats) -> Floats:
+        centred = targets - weights @ targets / weights.sum()
+        return centred / (np.sqrt((centred**2).mean()) or 1.0)
+
+    def link(self, fitted: Floats, targets: Floats, weights: Floats) -> Ridge:
+        """What turns least-squares fits to the standardised targets into scores."""
+        one_group = np.zeros(fitted.shape[1], dtype=np.int64)
+        return fit_ridge(fitted, targets, weights, one_group, one_group[:1])
 
 
 @dataclass(frozen=True)
@@ -179,6 +222,15 @@ class ResponseScale:
         """Shape (rows, 1)."""
         return (_powered(targets[:, None], self.power) - self.centre) / self.spread
 
+    def expected_targets(self, scores: Floats) -> Floats:
+        return scores
+
+    def standardized(self, targets: Floats, weights: Floats) -> Floats:
+        return targets
+
+    def link(self, fitted: Floats, targets: Floats, weights: Floats) -> Ridge:
+        return Ridge(np.ones((1, 1)), np.zeros(1), np.zeros(1), 0.0)
+
     def mean(self, scores: Floats, variance: float) -> Floats:
         """The response's mean, given the mean and the error variance on this scale."""
         values, variance = scores[:, 0] * self.spread + self.centre, variance * self.spread**2
@@ -191,13 +243,13 @@ class ResponseScale:
 
 
 def learn_scale(
-    y: Floats, weights: Floats, inputs: Floats, powers: tuple[float, ...]
+    y: Floats, weights: Floats, inputs: Inputs, x: Floats, powers: tuple[float, ...]
 ) -> ResponseScale:
     """The power under which a lightly penalised linear model makes the response likeliest."""
     power = 1.0
     rows = at_most(_MOST_ROWS, len(y))
     if np.ptp(y[rows]) and len(powers) > 1:
-        sample, x = y[rows], inputs[rows]
+        sample, x = y[rows], inputs.linear(x[rows])
         targets = np.column_stack([_powered(sample, each) for each in powers])
         targets -= targets.mean(axis=0)
         products = x.T @ targets

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Floats, Positions
-from ..runtime.parallel import stop_if_abandoned
+from ...arrays import Floats, Positions
+from ...runtime.parallel import stop_if_abandoned
 
 _SWEEPS = 6
 _SWEEPS_FOR_CLASSES = 10

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays import Floats
-from ..runtime.parallel import stop_if_abandoned
+from ...arrays import Floats
+from ...runtime.parallel import stop_if_abandoned
 
 Singles = NDArray[np.float32]
 
@@ -70,7 +70,7 @@ def _compiled() -> Callable[..., Any]:
     # The package first: importing a submodule of it races with a forest that imports numba too.
     from numba import extending
 
-    from ..runtime.kernel_cache import compiled
+    from ...runtime.kernel_cache import compiled
 
     options: dict[str, Any] = {"fastmath": True, "error_model": "numpy"}
     extending.register_jitable(**options)(_errors)

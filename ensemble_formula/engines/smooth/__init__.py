@@ -1,0 +1,1 @@
+"""Penalised, kernel and neural models, on arrays."""
