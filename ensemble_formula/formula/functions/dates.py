@@ -48,7 +48,7 @@ def on_clock(x: Vector, zone: str) -> Vector:
 
 
 def _moments(x: Vector) -> pd.DatetimeIndex:
-    if not (x.coded or x.kind in TIMES or x.missing().all()):
+    if x.data.ndim > 1 or not (x.coded or x.kind in TIMES or x.missing().all()):
         raise EnsembleFormulaError(
             "This needs dates or timestamps, but got numbers. Convert the column with "
             "pd.to_datetime, or write as.Date(x) for days since 1970."
