@@ -12,6 +12,7 @@ from .core.training import Functions, RowValues, Table, Withheld
 from .ensembles.averaging import average as average
 from .ensembles.averaging import stack as stack
 from .ensembles.combining.combiners import Method
+from .ensembles.default_members import Effort
 from .ensembles.ensemble import Ensemble as Ensemble
 from .ensembles.ensemble import Member
 from .ensembles.ensemble_fit import EnsembleFit as EnsembleFit
@@ -47,6 +48,7 @@ from .explain.selection import step as step
 from .explain.shap.values import shap_values as shap_values
 from .formula import model_matrix as model_matrix
 from .io.read_table import read_table as read_table
+from .models.boosting.boosting import Boosting as Boosting
 from .models.forest.ranger import Ranger as Ranger
 from .models.forest.ranger_fit import RangerFit as RangerFit
 from .models.forest.ranger_options import ByClass
@@ -60,10 +62,12 @@ from .models.sklearn.estimators import FormulaClassifier as FormulaClassifier
 from .models.sklearn.estimators import FormulaRegressor as FormulaRegressor
 from .models.sklearn.member import Sklearn as Sklearn
 from .models.sklearn.member import SklearnFit as SklearnFit
-from .models.smooth.smooth_members import Additive as Additive
-from .models.smooth.smooth_members import LinearTrees as LinearTrees
-from .models.smooth.smooth_members import Neural as Neural
-from .models.smooth.smooth_members import Ridged as Ridged
+from .models.smooth.additive import Additive as Additive
+from .models.smooth.additive import Ridged as Ridged
+from .models.smooth.deep import Deep as Deep
+from .models.smooth.kernel import Kernel as Kernel
+from .models.smooth.linear_trees import LinearTrees as LinearTrees
+from .models.smooth.shallow import Neural as Neural
 from .models.tree.tree import Tree as Tree
 from .models.tree.tree import TreeFit as TreeFit
 from .persistence.saving import load as load
@@ -80,7 +84,7 @@ def ensemble(
     data: Table,
     members: Mapping[str, Member] | Sequence[Member] | None = None,
     method: Method = "auto",
-    folds: int | RowValues | Splitter = 10,
+    folds: int | RowValues | Splitter = None,
     family: str | None = None,
     *,
     weights: RowValues = None,
@@ -90,6 +94,7 @@ def ensemble(
     learner: Spec | None = None,
     groups: RowValues = None,
     time: RowValues = None,
+    effort: Effort = "normal",
     seed: int | None = None,
     num_threads: int | None = None,
 ) -> EnsembleFit:
@@ -110,8 +115,9 @@ def ensemble(
         rows. "auto", "simplex", "nnls", "greedy" and "min_variance" do, as does a stacker's formula
         such as `"y ~ a * b"`, or the inverse of an error: "rmse", "mse", "mae", "log_loss", "brier"
         or `function(actual, predicted)`.
-    folds : int, str, array of shape (rows,) or splitter, default 10
-        A count, each row's fold, or a scikit-learn splitter.
+    folds : int, str, array of shape (rows,) or splitter, default None
+        A count, each row's fold, or a scikit-learn splitter. By default 10, or 5 for the default
+        members unless `effort` is "thorough".
     family : {"gaussian", "binomial"}, default None
         "binomial" makes classes of 0 and 1.
     weights : str or array of shape (rows,), default None
@@ -130,6 +136,8 @@ def ensemble(
         Rows that belong together. They stay in one fold, and count as one in standard errors.
     time : str or array of shape (rows,), default None
         Each period is predicted from the earlier ones only.
+    effort : {"quick", "normal", "thorough"}, default 'normal'
+        How much time the default members get. Each step takes about five times as long.
     seed : int | None, default None
         Fixes everything that is random. Without it, a seed is drawn from the stream that `set_seed`
         starts.

@@ -8,6 +8,7 @@ import jedi
 import pytest
 
 import ensemble_formula as ef
+from ensemble_formula.core.coefficients import CoefficientTable
 from tests import make_stub
 
 PUBLIC = {name: getattr(ef, name) for name in ef.__all__ if name not in ("datasets", "extend")}
@@ -52,7 +53,7 @@ def test_every_public_name_has_a_numpydoc_docstring(name):
     assert ">>>" in found.get("Examples", "")
     if name in FUNCTIONS:
         assert "Returns" in found or inspect.signature(public).return_annotation in (None, "None")
-    if name in FUNCTIONS or not issubclass(public, ef.Fit | Exception):
+    if name in FUNCTIONS or not issubclass(public, ef.Fit | CoefficientTable | Exception):
         check_parameters(public)
 
 

@@ -25,10 +25,12 @@ MODELS = {
 
 _CONSTANTS = {"true": True, "false": False, "null": None}
 _DATA = "a CSV, TSV, Excel, Parquet, Feather, R, SPSS, Stata or SAS file, or - for standard input"
+_FORMULA = 'an R formula, in quotes, such as "y ~ ."'
 _MODEL = "a model saved by `fit -o`"
 _EXAMPLES = f"""examples:
   {PROGRAM} fit homes.csv "price ~ ." --seed 1 -o homes.model --report homes.html
   {PROGRAM} predict homes.model new.csv --keep id -o prices.csv
+  {PROGRAM} effects study.csv "gain ~ ." --treatment quit -o effect.docx
 
 `{PROGRAM} COMMAND --help` lists a command's options."""
 
@@ -56,6 +58,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, purpose, add_arguments in (
         ("fit", "fit a model to a table, and print its summary", _add_fit),
+        ("effects", "estimate what each variable, or one treatment, does", _add_effects),
         ("predict", "predict from a saved model, one row for each input row", _add_predict),
         ("summary", "print a saved model's summary", _add_summary),
         ("compare", "rank saved models by their errors on a table", _add_compare),
@@ -79,7 +82,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
 def _add_fit(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("data", metavar="DATA", help=_DATA)
-    add("formula", metavar="FORMULA", help='an R formula, in quotes, such as "y ~ ."')
+    add("formula", metavar="FORMULA", help=_FORMULA)
     add("-o", "--output", metavar="MODEL", type=Path, help="save the model")
     add("--keep-data", action="store_true", help="save the training rows with the model")
     add("--report", metavar="HTML", type=Path, help="write a report")
@@ -94,12 +97,39 @@ def _add_fit(parser: argparse.ArgumentParser) -> None:
     add("--subset", metavar="TEST", help='the rows to use, such as "age > 50"')
     _add_settings(add, "any other argument of the model, such as num_trees=200")
     add = parser.add_argument_group("the ensemble").add_argument
+    _add_effort(add)
     add("--members", metavar="KINDS", type=_names, help="such as lm,ranger,lightgbm")
     add("--method", metavar="NAME", help="how the members are combined")
     add("--folds", metavar="N", type=_value, help="the number of folds, or a column that has them")
     add("--groups", metavar="COLUMN", help="rows of one group stay in one fold")
     add("--time", metavar="COLUMN", help="no fold is predicted from later rows")
     _add_reading(parser)
+
+
+def _add_effects(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("data", metavar="DATA", help=_DATA)
+    add("formula", metavar="FORMULA", help=_FORMULA)
+    formats = "write the table: .docx, .tex, .md, .html or .txt"
+    add("-o", "--output", metavar="FILE", type=Path, help=formats)
+    add("--report", metavar="HTML", type=Path, help="write a report, with each variable's curve")
+    add("--variables", metavar="NAMES", type=_names, help="only these, such as age,dose")
+    add("--weights", metavar="COLUMN", help="row weights: a column or an expression")
+    add("--groups", metavar="COLUMN", help="clusters of rows that are not independent")
+    add("--seed", metavar="N", type=int, help="fixes the folds and the ensemble")
+    _add_effort(add)
+    _add_printing(parser)
+    add = parser.add_argument_group("a treatment").add_argument
+    add("--treatment", metavar="COLUMN", help="estimate its effect, adjusted for the variables")
+    add("--estimand", metavar="NAME", help="ate, for all rows (the default), or att, the treated")
+    add("--method", metavar="NAME", help="tmle (the default) or aipw")
+    add("--by", metavar="COLUMN", help="also estimate it in each of these subgroups")
+    _add_reading(parser)
+
+
+def _add_effort(add: Any) -> None:
+    efforts = ("quick", "normal", "thorough")
+    add("--effort", choices=efforts, help="how long the ensemble works (default: normal)")
 
 
 def _add_predict(parser: argparse.ArgumentParser) -> None:

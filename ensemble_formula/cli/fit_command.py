@@ -29,22 +29,19 @@ from .shared import (
 )
 
 _EXPRESSIONS = ("weights", "subset", "groups", "time")
-_FLAGS = (*_EXPRESSIONS, "family", "method", "folds")
+_FLAGS = (*_EXPRESSIONS, "family", "method", "folds", "effort")
 
 
 def run(arguments: Namespace) -> None:
     if arguments.keep_data and arguments.output is None:
         raise EnsembleFormulaError("--keep-data is about the saved model. Add -o MODEL.")
-    if "~" in arguments.data and "~" not in arguments.formula:
-        raise EnsembleFormulaError('The file comes first, then the formula: fit data.csv "y ~ x".')
+    check_order(arguments)
     check_outputs([arguments.output, arguments.report], [arguments.data])
     options = _options(arguments)
     spec = _spec(arguments.model, arguments.formula, **options)
     seed = rng.draw_seed() if arguments.seed is None else arguments.seed
     rng.set_seed(seed)
-    with open_data(arguments) as data:
-        table = _read(data, Formula.parse(arguments.formula), options)
-    note(f"Read {counted(len(table), 'row')} from {data.reading.label}.")
+    table = read_for(arguments, options)
     if arguments.seed is None and spec.seeded(rng.Stream(seed)) is not spec:
         note(f"To repeat this fit, add --seed {seed}.")
     if arguments.scheduler is None:
@@ -63,6 +60,20 @@ def run(arguments: Namespace) -> None:
         ef.report(fit, arguments.report)
         note(f"Wrote the report to {arguments.report}.")
     print_model(fit, arguments)
+
+
+def check_order(arguments: Namespace) -> None:
+    if "~" in arguments.data and "~" not in arguments.formula:
+        raise EnsembleFormulaError(
+            f'The file comes first, then the formula: {arguments.command} data.csv "y ~ x".'
+        )
+
+
+def read_for(arguments: Namespace, options: Mapping[str, Any]) -> pd.DataFrame:
+    with open_data(arguments) as data:
+        table = _read(data, Formula.parse(arguments.formula), options)
+    note(f"Read {counted(len(table), 'row')} from {data.reading.label}.")
+    return table
 
 
 def _options(arguments: Namespace) -> dict[str, Any]:
@@ -108,7 +119,7 @@ def _read(data: TableFile, formula: Formula, options: Mapping[str, Any]) -> pd.D
     own = [Formula.parse(each.formula) for each in inner if isinstance(each, Spec) and each.formula]
     used = {
         *(name for each in (formula, *own) for name in _used_names(each, data.variables)),
-        *columns_in(map(options.get, _EXPRESSIONS), data),
+        *columns_in(map(options.get, (*_EXPRESSIONS, "treatment", "by")), data),
         *(each for each in options.values() if isinstance(each, str) and each in data.names),
     }
     if "~" in str(options.get("method")):

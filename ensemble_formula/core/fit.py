@@ -19,7 +19,7 @@ from ..errors import EnsembleFormulaError
 from ..formula import Design, Frame, Variable, as_table
 from ..render.exhibits import Exhibits
 from ..render.summary import Summary
-from .level_averaging import mixed_predictions, split_by_levels, unseen_factors, widened
+from .level_averaging import mixed_predictions, split_by_levels, unseen_factors
 from .new_rows import NewRows, new_rows, read_new_rows
 from .outcomes import Outcomes
 from .records import Conditional, per_row, record
@@ -251,13 +251,7 @@ class Fit(ABC):
             if call.averaged and newdata is not None and unseen_factors(frame):
                 shares = options.get("quantiles", QUANTILES) if kind == "quantiles" else None
                 return self.align(mixed_predictions(self, frame, ask, level, shares), frame)
-            call.level_variance = None
-            values = ask(frame)
-            # An ensemble's members average for themselves, and leave word of their spread.
-            variance = call.level_variance
-            if interval and variance is not None and len(variance) == len(frame.table):
-                values = widened(pd.DataFrame(values), variance[frame.rows], level)
-            return self.align(values, frame)
+            return self.align(ask(frame), frame)
 
     def estimates(self, data: Table) -> NDArray[np.float64]:
         """`estimate` for every row of a table, NaN where the model cannot say.

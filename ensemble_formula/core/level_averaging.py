@@ -275,18 +275,6 @@ def _upper_limit(centres: Floats, limits: Floats, weights: Floats, level: float)
     return high
 
 
-def widened(interval: pd.DataFrame, variance: Floats, level: float) -> pd.DataFrame:
-    """An interval with the variance among the known levels added to its own."""
-    from scipy.special import ndtri
-
-    extra, fit = ndtri((1 + level) / 2) * np.sqrt(variance), interval["fit"]
-    low, high = interval["lwr"], interval["upr"]
-    return interval.assign(
-        lwr=low.where(extra == 0, fit - np.hypot(fit - low, extra)),
-        upr=high.where(extra == 0, fit + np.hypot(high - fit, extra)),
-    )
-
-
 def _pooled_quantiles(grid: Floats, copies: Copies, shares: Sequence[float]) -> Floats:
     """Quantiles of the mixture, from each copy's quantiles on an even grid."""
     weights = np.repeat(copies.weights, grid.shape[2])

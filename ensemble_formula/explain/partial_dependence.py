@@ -129,7 +129,7 @@ def partial_dependence(
     if vcov is not None and not banded:
         raise EnsembleFormulaError("vcov is for the confidence band. Add conf_int=True.")
     given = _given_grid(names, grid)
-    factors = {name: _is_factor(fit, table[name]) for name in names}
+    factors = {name: is_factor(fit, table[name]) for name in names}
     points = _grid_points(table, factors, given, resolution)
     if given:
         # A level that the model never saw is a slip in a grid, and is not averaged over.
@@ -151,7 +151,7 @@ def partial_dependence(
         repeated = pd.concat([points] * len(followed), ignore_index=True)
         labels = table.index[followed].repeat(len(points))
         result.individual = pd.concat([repeated, values], axis=1).set_axis(labels)
-    drawn_as = tuple(factors.values())
+    drawn_as = tuple(factors[name] or points[name].dtype.kind not in "fiuM" for name in names)
     result.attrs = {"factors": drawn_as, "effects": len(columns), "label": label, "bands": banded}
     return result
 
@@ -165,14 +165,14 @@ def _followed_rows(individual: object, weights: Floats, values_each: int) -> Pos
     return sampled(np.ones(len(weights)), size)
 
 
-def _is_factor(fit: Fit, column: pd.Series) -> bool:
-    """Whether it is not a number, is an indicator, or has a level for each value: `factor(x)`."""
-    if column.dtype.kind not in "fiuM":
-        return True
+def is_factor(fit: Fit, column: pd.Series) -> bool:
+    """Whether it holds levels, is an indicator, or has a level for each value: `factor(x)`."""
     design, count = fit.design, column.nunique()
     uses = [each for each in design.variables if column.name in design.columns_of(each)]
     as_levels = bool(uses) and all(count <= len(each.levels or ()) for each in uses)
-    return as_levels or bool(column.dropna().isin([0, 1]).all())
+    read = design.columns[str(column.name)]
+    is_level = bool(read.levels) or read.kind in ("text", "boolean")
+    return is_level or as_levels or bool(column.dropna().isin([0, 1]).all())
 
 
 def _checked_variables(fit: Fit, given: Any) -> list[str]:
@@ -201,8 +201,8 @@ def _grid_points(
     axes = [
         _given_values(name, grid[name])
         if name in grid
-        else _usual_values(table[name], len(table) if is_factor else resolution)
-        for name, is_factor in factors.items()
+        else usual_values(table[name], len(table) if as_levels else resolution)
+        for name, as_levels in factors.items()
     ]
     _check_grid_size(math.prod(len(values) for values in axes))
     frames = [values.reset_index(drop=True).to_frame() for values in axes]
@@ -226,7 +226,7 @@ def _given_values(name: str, values: Any) -> pd.Series:
     return pd.Series(listed, name=name)
 
 
-def _usual_values(column: pd.Series, resolution: int) -> pd.Series:
+def usual_values(column: pd.Series, resolution: int) -> pd.Series:
     """Values that occur, so that whole numbers, dates and `factor(x)` all stay valid."""
     known = known_values(column)
     distinct = known.drop_duplicates()

@@ -14,6 +14,7 @@ from ..core.fit import Fit
 from ..core.training import Table
 from ..errors import EnsembleFormulaError, did_you_mean
 from ..render.side_by_side import RegressionTable
+from .tidy_estimates import TESTS, TidyEstimates
 
 _STARS = (0.05, 0.01, 0.001)
 
@@ -25,8 +26,9 @@ class Estimates(Protocol):
     def as_coefficients(self) -> CoefficientTable: ...
 
 
+Cells: TypeAlias = tuple[str, ...]
 Column: TypeAlias = CoefficientTable | Fit
-Model: TypeAlias = Column | Estimates
+Model: TypeAlias = Column | Estimates | pd.DataFrame
 
 
 @known_arguments
@@ -68,6 +70,7 @@ def regression_table(
         they are. A list decides for each model. A note names the columns.
     terms, statistics : list or dict, optional
         The coefficients, and the columns of `glance`, to show, in order. A dict renames them.
+        Terms that different models spell differently share a row if given one label.
     data : table, optional
         The training table, for a robust `vcov` of models saved without their rows.
 
@@ -106,12 +109,10 @@ def regression_table(
     present = list(dict.fromkeys(term for cells in estimates.values() for term in cells))
     shown = _chosen("terms", present if terms is None else terms, present, {})
     blank = ("",) if level else ("", "")
+    rows = _rows(shown, estimates)
     coefficients = pd.DataFrame(
-        {
-            name: [cell for term in shown for cell in estimates.get(name, {}).get(term, blank)]
-            for name in fits
-        },
-        index=[text for label in shown.values() for text in (label, *blank[1:])],
+        {name: [cell for _, row in rows for cell in row.get(name, blank)] for name in fits},
+        index=[text for label, _ in rows for text in (label, *blank[1:])],
     )
     notes = [
         _ratio_note(regressions, flags, level) if np.any(exponentiate) else "",
@@ -124,7 +125,7 @@ def regression_table(
 
 
 def _named(models: object) -> dict[str, Column]:
-    if isinstance(models, Column | Estimates):
+    if isinstance(models, Model):
         models = [models]
     if isinstance(models, list | tuple):
         models = {f"({number})": fit for number, fit in enumerate(models, start=1)}
@@ -138,9 +139,11 @@ def _column(name: object, model: object) -> Column:
         return model
     if isinstance(model, Estimates):
         return model.as_coefficients()
-    remedy = "Fit it first."
-    if isinstance(model, pd.DataFrame):
-        remedy = "Pass a result as it was returned, and choose its rows with terms=."
+    needed = ["term", *TESTS]
+    if isinstance(model, pd.DataFrame) and set(needed) <= set(model.columns):
+        return TidyEstimates(table=model)
+    is_table = isinstance(model, pd.DataFrame)
+    remedy = f"A table needs the columns {', '.join(needed)}." if is_table else "Fit it first."
     raise EnsembleFormulaError(
         f"Model {name} is of type {type(model).__name__}, not a fitted model. {remedy}"
     )
@@ -205,15 +208,31 @@ def _estimates(
     return table
 
 
-def _cells(estimates: pd.DataFrame, digits: int, levels: list[float]) -> dict[Any, tuple[str, ...]]:
+def _cells(estimates: pd.DataFrame, digits: int, levels: list[float]) -> dict[Any, Cells]:
     """For each term, the estimate with its stars: above its error, or beside its limits."""
-    cells: dict[Any, tuple[str, ...]] = {}
+    cells: dict[Any, Cells] = {}
     for term, estimate, p_value, *spread in estimates.itertuples():
         first = (_decimal(estimate, digits) or "NA") + "*" * sum(p_value < x for x in levels)
         texts = [_decimal(each, digits) for each in spread]
         second = f"({', '.join(text or 'NA' for text in texts)})" if any(texts) else ""
         cells[term] = (first, second) if len(spread) == 1 else (f"{first} {second}".rstrip(),)
     return cells
+
+
+def _rows(
+    labels: Mapping[str, str], estimates: Mapping[str, Mapping[str, Cells]]
+) -> list[tuple[str, dict[str, Cells]]]:
+    """Each row's label and its cells by model. Terms of one label join, unless a model has both."""
+    rows: list[tuple[str, dict[str, Cells]]] = []
+    latest: dict[str, dict[str, Cells]] = {}
+    for term, label in labels.items():
+        row = {name: cells[term] for name, cells in estimates.items() if term in cells}
+        if label in latest and latest[label].keys().isdisjoint(row):
+            latest[label].update(row)
+        else:
+            latest[label] = row
+            rows.append((label, row))
+    return rows
 
 
 def _statistic_cells(fits: dict[str, Column], wanted: Any, digits: int) -> pd.DataFrame:
@@ -297,13 +316,17 @@ def _spread_note(
         else describe_covariance(vcov)
         for name, vcov in covariances.items()
     }
-    detail = "; ".join(f"{name} {kind}" for name, kind in kinds.items())
-    if len(distinct := set(kinds.values())) == 1:
-        (detail,) = distinct
+    columns: dict[str, list[str]] = {}
+    for name, kind in kinds.items():
+        columns.setdefault(kind, []).append(name)
+    detail = "; ".join(f"{' and '.join(names)} {kind}" for kind, names in columns.items())
+    if len(columns) == 1:
+        (detail,) = columns
     what = f"{100 * level:g}% confidence intervals" if level else "Standard errors"
     return f"{what} in parentheses" + ("." if detail == "classical" else f": {detail}.")
 
 
 def _own_notes(table: CoefficientTable) -> Sequence[str]:
-    """What an estimator says of its result, such as why a coefficient is missing."""
-    return () if isinstance(table, Fit) else getattr(table, "notes", ())
+    """What an estimator says of a result in which an estimate is missing."""
+    whole = isinstance(table, Fit) or table.rank == len(table.coefficient_names)
+    return () if whole else getattr(table, "notes", ())

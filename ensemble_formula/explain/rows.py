@@ -30,7 +30,8 @@ def rows_of(fit: Fit, data: Table | None) -> tuple[pd.DataFrame, Floats]:
         table, weights = as_table(data), None
     if not len(table):
         raise EnsembleFormulaError("data has no rows. Pass a table like the training data.")
-    return table, np.ones(len(table)) if weights is None else weights
+    # A formula knows the column 0 as "0".
+    return table.rename(columns=str), np.ones(len(table)) if weights is None else weights
 
 
 def model_columns(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:

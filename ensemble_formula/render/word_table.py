@@ -51,6 +51,8 @@ def word_document(sections: Sequence[Rows], notes: Sequence[str], title: str | N
     sizes = [Pt(width * scale + _MARGINS) for width in widths]
     for column, size in zip(table.columns, sizes, strict=True):
         column.width = size
+    # Under a column of intervals, the statistics stand in its middle.
+    has_intervals = any(" (" in cell for row in rows[1:] for cell in row[1:])
     ends = {sum(map(len, sections[: k + 1])) - 1 for k in range(len(sections))}
     for place, (row, texts) in enumerate(zip(table.rows, rows, strict=True)):
         rules = {"top": _THICK} if place == 0 else {}
@@ -63,15 +65,22 @@ def word_document(sections: Sequence[Rows], notes: Sequence[str], title: str | N
                 _write(paragraph, text)
             elif place == 0:
                 paragraph.alignment, _write(paragraph, text).bold = WD_ALIGN_PARAGRAPH.CENTER, True
+            elif has_intervals and place >= len(rows) - len(sections[-1]) and len(sections) > 2:
+                paragraph.alignment = WD_ALIGN_PARAGRAPH.CENTER
+                _write(paragraph, _signed(text))
             elif text:
                 tabs = paragraph.paragraph_format.tab_stops
                 tabs.add_tab_stop(Pt(stop * scale), WD_TAB_ALIGNMENT.DECIMAL)
-                _write(paragraph, re.sub(r"(?<!\w)-(?=\d)", "\N{MINUS SIGN}", text))
+                _write(paragraph, _signed(text))
     # The heading comes again on each page.
     table.rows[0]._tr.get_or_add_trPr().append(OxmlElement("w:tblHeader"))
     for note in notes:
         _write(document.add_paragraph(), note).font.size = Pt(int(_SIZE * scale) - 1)
     return document
+
+
+def _signed(cell: str) -> str:
+    return re.sub(r"(?<!\w)-(?=\d)", "\N{MINUS SIGN}", cell)
 
 
 def _at_point(cell: str) -> tuple[str, str]:

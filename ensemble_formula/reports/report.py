@@ -9,6 +9,7 @@ from importlib.resources import files
 from typing import TYPE_CHECKING
 
 from ..checks import check_flag, known_arguments
+from ..core.coefficients import CoefficientTable
 from ..core.fit import Fit
 from ..core.new_rows import new_rows
 from ..core.training import Table
@@ -29,8 +30,9 @@ def report(
     data: Table | None = None,
     title: str | None = None,
     row_labels: bool = False,
+    effects: bool | CoefficientTable = True,
 ) -> None:
-    """Write a page with the model's data, summary, tables and plots, and the call to repeat it.
+    """Write a page on how well a model predicts, what each variable does, and how it was made.
 
     Parameters
     ----------
@@ -41,12 +43,16 @@ def report(
     test : table, optional
         New rows to score the model on.
     data : table, optional
-        The training table, which a model saved without its rows needs for the diagnostic plots.
+        The training table, which a model saved without its rows needs for effects and plots.
     title : str, optional
         The heading. By default it names the kind of model and the response.
     row_labels : bool, default False
         Whether plots name rows by their labels, which may identify people, rather than by their
         positions in the table, from 0.
+    effects : bool or a result of `effects`, default True
+        The table of effects for a model without coefficients. True estimates it for the leading
+        variables, on a sample of a large table, and False saves that time. A result of `effects`
+        or `treatment_effect` is shown as it is.
 
     Returns
     -------
@@ -64,6 +70,9 @@ def report(
 
     check_fit_and_path("report", fit, path)
     row_labels = check_flag("row_labels", row_labels)
+    if not isinstance(effects, CoefficientTable):
+        effects = check_flag("effects", effects)
+    test = None if test is None else as_table(test)
     libraries = versions(fit)
     with off_screen(), new_rows(quiet=True), replacing(path) as temporary:
         if data is not None:
@@ -74,7 +83,7 @@ def report(
         page = _template().render(
             title=f"{own.title} for {fit.response.name}" if title is None else title,
             formula=fit.spec.formula or fit.design.formula.text,
-            sections=sections(fit, own, None if test is None else as_table(test), libraries),
+            sections=sections(fit, own, test, effects, libraries),
         )
         temporary.write_text(page, encoding="utf-8", errors="replace")
 

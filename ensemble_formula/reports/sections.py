@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
 
@@ -19,30 +20,40 @@ from ..formula import Column
 from ..render.exhibits import Exhibits
 from ..render.figures import bars
 from ..render.number_format import format_number
+from .accuracy import accuracies, heading
 from .blocks import MOST_ROWS, Grid, Passage, Piece, grid, numbers, picture, summary_blocks
+from .variables import attempted, variables
 
 _MOST_LEVELS = 8
 _MOST_REGRESSIONS = 6
 _MOST_PLOTTED_COEFFICIENTS = 40
 _MOST_PLOTTED_CLASSES = 40
-# Of the columns that `compare` gives.
-_HEADINGS = {
-    "rsq": "Squared correlation", "rsq_trad": "R²", "auc": "AUC", "mae": "MAE", "rmse": "RMSE",
-    "std_error": "Std. error", "difference": "Behind the best", "difference_se": "Its std. error",
-    "nobs": "Rows",
-}  # fmt: skip
 
 
 def sections(
-    fit: Fit, own: Exhibits, test: pd.DataFrame | None, versions: Mapping[str, str]
+    fit: Fit,
+    own: Exhibits,
+    test: pd.DataFrame | None,
+    effects: bool | CoefficientTable,
+    versions: Mapping[str, str],
 ) -> dict[str, list[Piece]]:
     """The pieces under each heading. A section with nothing to say is left out."""
-    first = {"Summary": _summary(fit, own), "Data": _data(fit)}
-    last = {
-        "Regression table": _regressions(fit),
-        "Importance": _importance(own),
+    # Rows that cannot be scored are the caller's mistake, and are met before any long work.
+    tested, importance = list(_test(fit, test)), _importance_of(own)
+    ranking = None if isinstance(importance, str) else importance
+    regressions = {"Regression table": _regressions(fit)}
+    first = {
+        "How well it predicts": _accuracy(fit, own, test),
+        **(regressions if isinstance(fit, CoefficientTable) else {}),
+        "What each variable does": variables(fit, ranking, effects, test),
+        "Importance": _importance(importance),
+        "Summary": summary_blocks(fit.summary()),
+        "Data": _data(fit),
+    }
+    last: dict[str, Iterable[Piece]] = {
+        **regressions,
         "Diagnostics": _diagnostics(fit, own),
-        "Test rows": _test(fit, test),
+        "Test rows": tested,
         "To repeat this": _repeating(fit, versions),
     }
     usual = {name: list(part) for name, part in (first | last).items()}
@@ -61,12 +72,21 @@ def _shown(own: Exhibits, section: str, first: bool) -> Iterator[Piece]:
             yield picture(caption, content) if callable(content) else numbers(caption, content)
 
 
-def _summary(fit: Fit, own: Exhibits) -> Iterator[Piece]:
+def _accuracy(fit: Fit, own: Exhibits, test: pd.DataFrame | None) -> Iterator[Piece]:
     (statistics,) = fit.glance().to_dict("records")
     headline = {"nobs": "Rows", **own.headline}
     known = [name for name in headline if pd.notna(statistics.get(name))]
     yield Passage("facts", {headline[name]: _figure(statistics[name]) for name in known})
-    yield from summary_blocks(fit.summary())
+    yield from attempted("There is no comparison with a baseline", _baselines(fit, test))
+
+
+def _baselines(fit: Fit, test: pd.DataFrame | None) -> Iterator[Piece]:
+    found = None
+    for found in accuracies(fit, test):
+        yield replace(numbers(found.source, found.table), note=found.verdict)
+    if found is None:
+        remedy = "report(fit, path, test=...)" + " or data=..." * (fit.training is None)
+        raise EnsembleFormulaError(f"It needs rows that the model can be tested on: {remedy}.")
 
 
 def _data(fit: Fit) -> Iterator[Piece]:
@@ -118,7 +138,7 @@ def _spread(values: pd.Series, column: Column, levels: Sequence[str] | None) -> 
         return _listed(shown, _MOST_LEVELS)
     if column.kind == "text":
         return f"{values.nunique():,} different values"
-    if column.kind != "number":
+    if column.kind != "number" or values.dtype.kind == "m":
         return f"{values.min()} to {values.max()}".replace(" 00:00:00", "")
     values = values.astype(float)
     with np.errstate(all="ignore"):
@@ -160,16 +180,18 @@ def _intervals(fit: CoefficientTable) -> Iterator[Piece]:
         yield picture("Each coefficient is in the units of its own variable.", draw)
 
 
-def _importance(own: Exhibits) -> Iterator[Piece]:
-    if own.importance is None:
-        return
+def _importance_of(own: Exhibits) -> pd.Series | str | None:
+    """Largest first, or why there is none: it may need rows, which a saved model lacks."""
     try:
-        values = own.importance().sort_values(ascending=False, kind="stable")
+        return own.importance and own.importance().sort_values(ascending=False, kind="stable")
     except EnsembleFormulaError as error:
-        # It may be measured on rows, which a saved model lacks.
-        yield Passage("text", str(error))
-        return
-    if values.notna().any():
+        return str(error)
+
+
+def _importance(values: pd.Series | str | None) -> Iterator[Piece]:
+    if isinstance(values, str):
+        yield Passage("text", values)
+    elif values is not None and values.notna().any():
         measure = str(values.name or "importance").capitalize()
         label = measure if measure == "Importance" else f"Importance ({measure.lower()})"
         caption = "How much the model relies on each variable, which need not be a cause."
@@ -201,7 +223,7 @@ def _test(fit: Fit, test: pd.DataFrame | None) -> Iterator[Piece]:
     scores.insert(1, "std_error", scores.pop("std_error"))
     if not fit.members:
         scores = scores.drop(columns=["difference", "difference_se"])
-    yield numbers(f"Errors on a table of {len(test):,} rows", scores.rename(columns=_label))
+    yield numbers(f"Errors on a table of {len(test):,} rows", scores.rename(columns=heading))
     if _can_plot_predictions(fit):
         yield picture("Actual against predicted, on the test rows.", partial(Fit.plot, fit, test))
 
@@ -214,10 +236,6 @@ def _repeating(fit: Fit, versions: Mapping[str, str]) -> Iterator[Piece]:
     named = [("Seed", fit), *((f"Seed of {name}", each) for name, each in fit.members.items())]
     seeds = [[label, str(seed)] for label, each in named if (seed := each.seed_used()) is not None]
     yield Grid("", [], [*seeds, *map(list, versions.items())])
-
-
-def _label(name: str) -> str:
-    return _HEADINGS.get(name, name.replace("_", " ").capitalize())
 
 
 def _figure(value: object) -> str:

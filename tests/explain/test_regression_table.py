@@ -5,9 +5,11 @@ from xml.etree import ElementTree
 
 import docx
 import numpy as np
+import pandas as pd
 import pytest
 
 import ensemble_formula as ef
+from tests.every_model import example_table
 from tests.tables import load_table
 
 CARS = load_table("mtcars")
@@ -127,6 +129,40 @@ def test_intervals_stand_beside_their_estimates():
     assert robust.coefficients.loc["wt", "(1)"] == f"-5.344* ({low:.3f}, {high:.3f})"
     assert f"$-$5.344$^{{*}}$ ($-${-low:.3f}, $-${-high:.3f})" in robust.to_latex()
     assert robust.notes[0] == "90% confidence intervals in parentheses: HC1."
+
+
+def test_every_kind_of_result_stands_beside_a_regression():
+    rows = example_table().assign(t=lambda table: table.z > 0)
+    line = ef.lm("y ~ x + t + g", rows)
+    results = {
+        "Ensemble": ef.effects(ef.ranger("y ~ x + t + g", rows, num_trees=5, seed=1)),
+        "TMLE": ef.treatment_effect("y ~ x + g", rows, "t", seed=1),
+        "Slopes": ef.avg_slopes(line),
+        "Means": ef.emmeans(line, "g"),
+        "Pairs": ef.emmeans(line, "g").pairs(),
+        "Importance": ef.vimp(line),
+    }
+    table = ef.regression_table({"OLS": line, **results}, vcov="HC3", conf_int=True, digits=2)
+    for name, result in results.items():
+        tidy = result if isinstance(result, pd.DataFrame) else result.tidy(conf_int=True)
+        cells = [cell for cell in table.coefficients[name] if cell]
+        shown = sorted([float(each) for each in re.split(r"[ (),]+", cell)[:3]] for cell in cells)
+        expected = sorted(tidy[["estimate", "conf_low", "conf_high"]].to_numpy().tolist())
+        np.testing.assert_allclose(shown, expected, atol=0.005)
+    assert all(table.coefficients.loc["x", ["OLS", "Ensemble", "Slopes", "Importance"]])
+    assert set(table.statistics.loc["Observations"]) == {"160"}
+    assert "OLS HC3; Ensemble and TMLE" in table.notes[0]
+    with pytest.raises(ef.EnsembleFormulaError, match="90%"):
+        ef.regression_table(results["Importance"], conf_int=True, conf_level=0.9)
+
+
+def test_terms_of_one_label_share_a_row_unless_a_model_has_both():
+    models = [LARGE, ef.lm("mpg ~ I(wt)", CARS)]
+    table = ef.regression_table(models, terms=dict.fromkeys(["wt", "I(wt)", "hp"], "Size"))
+    assert table.coefficients.loc["Size"].to_numpy().tolist() == [
+        ["-3.878***", "-5.344***"],
+        ["-0.032**", ""],
+    ]
 
 
 def test_each_model_can_have_its_own_covariance():

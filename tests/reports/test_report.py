@@ -15,10 +15,13 @@ import pytest
 
 import ensemble_formula as ef
 from ensemble_formula.persistence import saving
+from ensemble_formula.reports import accuracy, variables
+from ensemble_formula.reports.accuracy import accuracies
 from tests.every_model import NAMES, example_table, fit_model, members
 from tests.tables import load_table
 
 TABLE, NEW = example_table(), example_table(30, seed=2)
+PREDICTS, DOES = "How well it predicts", "What each variable does"
 TAGS = {
     "html", "head", "meta", "title", "style", "body", "header", "main", "nav", "a", "section", "h1",
     "h2", "h3", "p", "code", "pre", "dl", "div", "dt", "dd", "figure", "img", "figcaption", "table",
@@ -87,8 +90,13 @@ def test_every_kind_of_model_fresh_and_loaded(name, page, reloaded):
     assert fresh.after("To repeat this", "numpy") == [np.__version__]
     assert ("Importance" in fresh.sections) == hasattr(fit, "importance")
     assert len(fresh.pictures) > len(loaded.pictures)
-    assert "saved without its rows" in loaded.sections["Diagnostics"][0]
-    for section in fresh.sections.keys() - {"Data", "Diagnostics"}:
+    assert list(fresh.sections)[1] == PREDICTS
+    assert any(each.startswith("Baseline") for each in fresh.sections[PREDICTS])
+    assert DOES in list(fresh.sections)[2:4]
+    assert "95%" in " ".join(fresh.sections[DOES])
+    for section in DOES, "Diagnostics":
+        assert "saved without its rows" in loaded.sections[section][0]
+    for section in fresh.sections.keys() - {"Data", "Diagnostics", PREDICTS, DOES}:
         assert loaded.sections[section] == fresh.sections[section]
 
 
@@ -99,6 +107,51 @@ def test_a_loaded_model_with_its_table_gives_the_whole_report(name, page, reload
     assert (loaded.sections, loaded.pictures) == (fresh.sections, fresh.pictures)
     with pytest.raises(ef.EnsembleFormulaError, match="not the table"):
         page(reloaded(fit), data=NEW)
+
+
+def test_accuracy_is_held_out_and_stands_beside_a_baselines(page):
+    forest, y = fitted("ranger"), TABLE.y
+    texts = page(forest, test=NEW, effects=False).sections[PREDICTS]
+    errors = [
+        float(texts[i + 1]) for i, each in enumerate(texts) if each.startswith(("This", "Base"))
+    ]
+    expected = [NEW.y - forest.predict(NEW), NEW.y - y.mean(), y - forest.predict(), y - y.mean()]
+    assert errors == pytest.approx([(each**2).mean() ** 0.5 for each in expected], rel=1e-3)
+    assert "below the baseline's, which is more than noise" in texts[-1]
+
+
+def test_a_model_that_memorises_noise_is_worse_than_the_baseline():
+    (found,) = accuracies(ef.tree("z ~ x", TABLE))
+    assert found.table.loc["This model", "R²"] < -0.3
+    assert "above the baseline's" in found.verdict
+    (found,) = accuracies(ensemble := fitted("ensemble"))
+    assert found.table.loc["This model", "RMSE"] == pytest.approx(ensemble.glance().rmse[0])
+
+
+def test_the_effects_are_those_of_effects(page):
+    fit = fitted("ranger")
+    row = [float(cell) for cell in page(fit).after(DOES, "x", 4)]
+    expected = ef.effects(fit).tidy(conf_int=True).set_index("term").loc["x"]
+    columns = ["estimate", "std_error", "conf_low", "conf_high"]
+    assert row == pytest.approx(expected[columns].tolist(), abs=expected.std_error / 20)
+
+
+def test_long_and_wide_tables_are_sampled_and_the_page_says_so(page, monkeypatch):
+    monkeypatch.setattr(accuracy, "_MOST_ROWS_REFITTED", 200)
+    monkeypatch.setattr(variables, "_MOST_ROWS_OF_EFFECTS", 100)
+    monkeypatch.setattr(variables, "_MOST_EFFECTS", 6)
+    draw = np.random.default_rng(0)
+    table = pd.DataFrame(draw.normal(size=(400, 8))).add_prefix("x")
+    table = table.assign(g=draw.integers(20, size=400).astype(str))
+    fit = ef.tree("y ~ .", table.assign(y=table.x7 + (table.g < "4")), max_depth=4)
+    found = page(fit)
+    assert "refitted to a sample of its 400 rows" in found.sections[PREDICTS][-1]
+    said = " ".join(found.sections[DOES])
+    assert "the leading 6 of 9 variables and a sample of 100 of the 400 rows" in said
+    assert "Of g, the 12 commonest levels" in said
+    assert "x7" in found.pictures[0]
+    monkeypatch.setattr(variables, "_MOST_ADJUSTED_FOR", 8)
+    assert "With 9 variables it would take long" in page(fit).sections[DOES][0]
 
 
 def test_rows_used_and_dropped_are_counted(page):
@@ -172,6 +225,7 @@ def test_users_text_stays_text(model, page):
         lambda: ef.lm("y ~ x", TABLE[:2]),
         lambda: ef.lm("y ~ x + I(2 * x) + offset(z)", TABLE, weights=np.arange(160) % 3),
         lambda: ef.lm("log(x) ~ when", TABLE.assign(when=pd.date_range("2020", periods=160))),
+        lambda: ef.tree("y ~ wait", TABLE.assign(wait=pd.to_timedelta(np.arange(160), "h")), 2),
         lambda: ef.glm("cbind(ncases, ncontrols) ~ agegp", load_table("esoph"), family="binomial"),
         lambda: ef.ranger("y ~ x", TABLE, num_trees=1, oob_error=False),
         lambda: ef.tree("y ~ x", TABLE.assign(y=1.0)),
