@@ -3,8 +3,12 @@
 import os
 import sys
 import warnings
-from collections.abc import Iterable, Mapping, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sized
+from contextlib import contextmanager
+from contextvars import ContextVar
 from difflib import SequenceMatcher, get_close_matches
+
+_SILENT = ContextVar("silent", default=False)
 
 
 class EnsembleFormulaError(ValueError):
@@ -31,8 +35,20 @@ class EnsembleFormulaWarning(UserWarning):
     """
 
 
+@contextmanager
+def silently() -> Iterator[None]:
+    """For trials that the user did not ask for. Python's own filters are shared by all threads."""
+    token = _SILENT.set(True)
+    try:
+        yield
+    finally:
+        _SILENT.reset(token)
+
+
 def warn(message: str) -> None:
     """Give our warning at the user's own line, however deep in the package it arose."""
+    if _SILENT.get():
+        return
     ours, depth = os.path.dirname(__file__) + os.sep, 1
     frame = sys._getframe()
     while frame.f_back and (

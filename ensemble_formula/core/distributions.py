@@ -10,10 +10,11 @@ from ..arrays import Floats
 
 def t_tails(statistics: Floats, df: float) -> Floats:
     """Two-sided p-values; infinite degrees of freedom give the normal distribution's."""
-    from scipy.special import ndtr, stdtr
+    from scipy.special import log_ndtr, stdtr
 
     below = -np.abs(statistics)
-    return 2 * (ndtr(below) if df == math.inf else stdtr(df, below))
+    # Through the logarithm, the normal tail reaches the smallest numbers, as R's does.
+    return 2 * (np.exp(log_ndtr(below)) if df == math.inf else stdtr(df, below))
 
 
 def t_quantile(level: float, df: float) -> float:

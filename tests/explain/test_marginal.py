@@ -12,8 +12,9 @@ import ensemble_formula as ef
 from ensemble_formula.core.delta_method import DeltaMethod, Linearised
 from ensemble_formula.core.records import record
 from ensemble_formula.errors import EnsembleFormulaError, EnsembleFormulaWarning
-from ensemble_formula.explain.marginal import averaging, reference_grid
-from ensemble_formula.explain.marginal.multiplicity import Multiplicity, range_tail
+from ensemble_formula.explain.marginal.over_grid import reference_grid
+from ensemble_formula.explain.marginal.over_grid.multiplicity import Multiplicity, range_tail
+from ensemble_formula.explain.marginal.over_rows import averaging
 from ensemble_formula.models.linear.glm import GlmFit
 from tests.tables import load_table
 
@@ -48,7 +49,9 @@ def test_comparisons_equal_changing_the_table_and_differencing_the_coefficients(
     matrices = [fit.design.evaluate(table.assign(g=each)).matrix() for each in (level, "A")]
 
     def ratio(coefficients):
-        high, low = (np.average(table.w * np.exp(x @ coefficients), weights=table.x) for x in matrices)
+        high, low = (
+            np.average(table.w * np.exp(x @ coefficients), weights=table.x) for x in matrices
+        )
         return high / low
 
     at = fit.coef().to_numpy()
@@ -92,6 +95,7 @@ def test_whole_weights_equal_repeated_rows():
         ("I(1/x)", lambda x: -1 / x**2),
     ],
 )
+@pytest.mark.filterwarnings("error")
 def test_slopes_of_a_very_skewed_column_are_its_derivatives(term, derivative):
     x = np.geomspace(0.5, 1e6, 200)
     fit = ef.lm(f"y ~ {term}", {"x": x, "y": np.log(x) + np.sin(x)})
@@ -103,6 +107,12 @@ def test_slopes_of_a_very_skewed_column_are_its_derivatives(term, derivative):
 def test_rows_on_a_jump_add_nothing_to_a_slope(step):
     fit = ef.lm(f"mpg ~ hp + {step}", CARS)
     assert ef.avg_slopes(fit).estimate[0] == pytest.approx(fit.coef()["hp"], rel=1e-6)
+
+
+def test_a_spline_keeps_its_knots():
+    fit = ef.glm("type ~ glu * bmi + ns(age, 3)", load_table("Pima.tr"), "binomial", link="probit")
+    # The difference of R's predict at age + 0.25 and age - 0.25, over 0.5.
+    assert ef.avg_slopes(fit, "age", eps=0.5).estimate[0] == pytest.approx(0.0077669606)
 
 
 def test_a_column_that_enters_only_in_steps_points_to_comparisons():
@@ -156,7 +166,9 @@ def test_adjustments_hold_the_error_rate_of_a_family(method):
     assert np.mean(largest > family.critical_value(0.95)) == pytest.approx(0.05, abs=0.004)
 
 
-@pytest.mark.parametrize(("means", "df"), [(2, 1), (3, 2), (4, 12), (20, 3), (100, 500), (7, np.inf)])
+@pytest.mark.parametrize(
+    ("means", "df"), [(2, 1), (3, 2), (4, 12), (20, 3), (100, 500), (7, np.inf)]
+)
 def test_the_studentized_range_equals_scipy(means, df):
     from scipy.stats import studentized_range
 
@@ -216,9 +228,13 @@ def test_a_model_with_a_value_for_each_class_needs_only_linearised():
         kind = ef.tree("Species ~ .", load_table("iris")).kind
 
     fit = ef.glm("am ~ wt", CARS, "binomial")
-    split = Thirds(**{name: getattr(fit, name) for name in fit.__dataclass_fields__ if name in vars(fit)})
+    split = Thirds(
+        **{name: getattr(fit, name) for name in fit.__dataclass_fields__ if name in vars(fit)}
+    )
     error = ef.avg_slopes(fit).std_error[0]
-    assert ef.avg_slopes(split).std_error.to_numpy() == pytest.approx(error * np.array([1, 0.25, 0.75]))
+    assert ef.avg_slopes(split).std_error.to_numpy() == pytest.approx(
+        error * np.array([1, 0.25, 0.75])
+    )
 
 
 def test_results_stand_in_a_regression_table():
@@ -282,7 +298,10 @@ def test_a_matrix_of_hypotheses_equals_their_text(cars):
         (lambda fit: ef.avg_comparisons(fit, {"wt": -3}), "no value at"),
         (lambda fit: ef.avg_comparisons(fit, comparison="lnor"), "probabilities"),
         (lambda fit: ef.avg_predictions(fit, variables={"wt": range(10**12)}), "limit"),
-        (lambda fit: ef.avg_predictions(fit, variables={"wt": range(1, 9999), "cyl": None}), "limit"),
+        (
+            lambda fit: ef.avg_predictions(fit, variables={"wt": range(1, 9999), "cyl": None}),
+            "limit",
+        ),
         (lambda fit: ef.emmeans(fit, "cyl", at={"wt": range(1, 999), "am": range(999)}), "limit"),
         (lambda fit: ef.emmeans(fit, "wt", at={"wt": range(1, 999)}).pairs(), "limit"),
         (lambda fit: ef.emmeans(fit, "cyl", at={"wt": "heavy"}), "finite numbers"),
@@ -305,6 +324,7 @@ def test_a_matrix_of_hypotheses_equals_their_text(cars):
         (lambda fit: fit.predict(data=CARS), "newdata"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:log.. is undefined")
 def test_bad_input_is_named(cars, call, message):
     with pytest.raises(EnsembleFormulaError, match=message):
         call(cars)

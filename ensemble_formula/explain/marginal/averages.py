@@ -18,9 +18,9 @@ from ...core.fit import Fit
 from ...core.new_rows import new_rows
 from ...core.training import RowValues, Table
 from ...errors import EnsembleFormulaError, shown, warn
-from .average_tables import COLUMNS, AverageEstimates, Averages, Inference, Transform
-from .averaging import Population, population_of
-from .changes import (
+from .over_rows.average_tables import COLUMNS, AverageEstimates, Averages, Inference, Transform
+from .over_rows.averaging import Population, population_of
+from .over_rows.changes import (
     COMPARISONS,
     SLOPES,
     Labelled,
@@ -169,7 +169,7 @@ def avg_comparisons(
         values, "sd", "2sd", "iqr" or "minmax". For a factor: two levels, "reference",
         "sequential" or "pairwise", each of which may start with "rev".
     (shared)
-    comparison : {"difference", "ratio", "lnratio", "lnor", "lift"}, default "difference"
+    comparison : {"difference", "ratio", "lnratio", "lnor"}, default "difference"
         How the two means are compared. For an odds ratio, use "lnor" with `transform="exp"`. As
         in R, "ratio" is tested against 0 unless `hypothesis=1`.
 
@@ -194,7 +194,7 @@ def avg_comparisons(
         labels, estimates = _by_term(
             population, variables, lambda each, choice: compared(population, each, choice, how)
         )
-    nobs, no_effect = len(population.rows), float(named == "ratio")
+    nobs, no_effect = len(population.rows), float(how.divides)
     return AverageEstimates(labels, estimates, inference, nobs, how.ratio_label, no_effect).table()
 
 
@@ -343,7 +343,7 @@ def _by_setting(
 def _flattened(
     population: Population, labels: pd.DataFrame, parts: Sequence[Linearised], order: Any
 ) -> tuple[pd.DataFrame, Linearised]:
-    """One row for each estimate. With several classes, those of one term or table stay together."""
+    """One row for each estimate. As in R, classes run within each term and group, if any."""
     values, gradients = (np.concatenate(each)[order] for each in zip(*parts, strict=True))
     if (classes := population.outputs) is None:
         return labels, Linearised(values[:, 0], gradients[:, 0])
@@ -351,8 +351,9 @@ def _flattened(
     output, row = np.divmod(np.arange(values.size), len(values))
     has_terms = "term" not in population.groups and "term" in labels
     if has_terms:
-        by_term = np.argsort(pd.factorize(labels["term"])[0][row], kind="stable")
-        output, row = output[by_term], row[by_term]
+        blocks = (~labels.drop(columns="contrast").duplicated()).cumsum().to_numpy()
+        within = np.argsort(blocks[row], kind="stable")
+        output, row = output[within], row[within]
     labels = labels.iloc[row].reset_index(drop=True)
     labels.insert(int(has_terms), "group", pd.Series(classes).array.take(output))
     return labels, Linearised(values[row, output], gradients[row, output])

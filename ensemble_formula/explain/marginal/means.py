@@ -19,13 +19,13 @@ from ...errors import EnsembleFormulaError, warn
 from ...render.plotted import PlottedTable
 from ...render.summary import Summary
 from ...runtime.memory import check_memory
-from .families import contrast_family
-from .mean_tables import COLUMNS, MeanEstimates
-from .multiplicity import read_adjustment
+from .over_grid.families import contrast_family
+from .over_grid.mean_tables import COLUMNS, MeanEstimates
+from .over_grid.multiplicity import read_adjustment
+from .over_grid.reference_grid import WEIGHTS, ReferenceGrid
+from .over_grid.scales import Scale
 from .predictors import column_names
-from .reference_grid import WEIGHTS, ReferenceGrid
 from .results import ResultTable, check_free
-from .scales import Scale
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -210,7 +210,7 @@ class MarginalMeans(_MeanTable, PlottedTable):
         from ...render.marginal.plots import interaction_plot
 
         means = self._source
-        label = f"{means.axis_label}, with {100 * means.level:g}% interval"
+        label = f"{means.axis_label}\nwith {100 * means.level:g}% interval"
         return interaction_plot(means.table, list(means.labels), label, ax)
 
 
@@ -337,7 +337,7 @@ def _axis_label(fit: RegressionFit, undone: bool, scale: Scale) -> str:
     label = fit.response.label
     if undone and len(scale.steps) > (fit.link != "identity"):
         label = ", ".join(fit.design.response_columns)
-    if fit.kind.classes:
+    if fit.kind.classes and fit.response.levels != ("FALSE", "TRUE"):
         label = f"{label} = {fit.kind.classes[-1]}"
     if fit.link != "identity" and not undone:
         return f"{label} ({fit.link} scale)"

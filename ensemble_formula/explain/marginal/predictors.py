@@ -13,7 +13,7 @@ import pandas as pd
 from ...arrays import Floats
 from ...core.fit import Fit
 from ...core.training import Training
-from ...errors import EnsembleFormulaError, did_you_mean, shown
+from ...errors import EnsembleFormulaError, did_you_mean, shown, silently
 from ...formula import Variable, learn, quote
 from ...formula.values.vectors import Unseen, listing
 from .results import check_size
@@ -72,7 +72,9 @@ class Predictor:
             return False
         between = np.median(self.numbers) + 1e-6 * np.pi * (np.ptp(self.numbers) or 1)
         unseen: dict[int, list[Unseen]] = {}
-        self.fit.design.evaluate(self.rows.iloc[:1].assign(**{self.name: between}), unseen=unseen)
+        row = self.rows.iloc[:1].assign(**{self.name: between})
+        with silently():
+            self.fit.design.evaluate(row, unseen=unseen)
         return bool(unseen.keys() & self.readers.keys())
 
     @cached_property

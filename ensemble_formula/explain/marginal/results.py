@@ -107,7 +107,7 @@ class ResultTable(pd.DataFrame):
 
 def with_errors(estimates: Linearised, delta: DeltaMethod) -> tuple[Floats, Floats]:
     """Values and their standard errors, both NaN where the data do not determine the value."""
-    known = delta.estimable(estimates.gradients)
+    known = delta.estimable(estimates.gradients) & ~np.isnan(estimates.values)
     errors = delta.errors(estimates.gradients)
     return np.where(known, estimates.values, np.nan), np.where(known, errors, np.nan)
 

@@ -12,15 +12,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...arrays import Floats
-from ...checks import check_choice
-from ...core.delta_method import Linearised
-from ...core.regression import RegressionFit
-from ...errors import EnsembleFormulaError, shown, warn
+from ....arrays import Floats
+from ....checks import check_choice
+from ....core.delta_method import Linearised
+from ....core.regression import RegressionFit
+from ....errors import EnsembleFormulaError, shown, warn
+from ..predictors import Levels, Predictor, as_numbers
+from ..results import check_size
 from .averaging import Population
 from .nudging import nudged_frames
-from .predictors import Levels, Predictor, as_numbers
-from .results import check_size
 
 SLOPES = {"dydx": "dY/dX", "eyex": "eY/eX", "eydx": "eY/dX", "dyex": "dY/eX"}
 _SCHEMES = ("reference", "sequential", "pairwise", "revreference", "revsequential", "revpairwise")
@@ -34,21 +34,20 @@ Labelled = Iterator[tuple[str, Linearised]]
 
 @dataclass(frozen=True)
 class Comparison:
-    """How two means are compared: by their difference on a `scale`, which gives value and slope."""
+    """Two means' ratio, or their difference on a `scale` that gives values and slopes."""
 
     levels_label: str
     step_label: str
     scale: Callable[[Floats], tuple[Floats, Floats]] | None = None
-    # For a ratio that is not left as its logarithm: what is taken from it.
-    less: float | None = None
+    divides: bool = False
     ratio_label: str | None = None
 
     def __call__(self, high: Linearised, low: Linearised) -> Linearised:
         with np.errstate(all="ignore"):
-            if self.less is not None:
+            if self.divides:
                 ratio = high.values / low.values
                 gradients = high.gradients - ratio[..., None] * low.gradients
-                return Linearised(ratio - self.less, gradients / low.values[..., None])
+                return Linearised(ratio, gradients / low.values[..., None])
             high, low = self._scaled(high), self._scaled(low)
             return Linearised(high.values - low.values, high.gradients - low.gradients)
 
@@ -74,10 +73,9 @@ def _logit(mean: Floats) -> tuple[Floats, Floats]:
 
 COMPARISONS = {
     "difference": Comparison("{} - {}", "{}"),
-    "ratio": Comparison("mean({}) / mean({})", "mean({})", less=0),
+    "ratio": Comparison("mean({}) / mean({})", "mean({})", divides=True),
     "lnratio": Comparison("ln(mean({}) / mean({}))", "mean({})", _log, ratio_label="Ratio"),
     "lnor": Comparison("ln(odds({}) / odds({}))", "{}", _logit, ratio_label="Odds ratio"),
-    "lift": Comparison("liftavg", "{}", less=1),
 }
 
 
@@ -157,7 +155,7 @@ def _between_numbers(
     if choice is None or _is_number(choice):
         step = predictor.chosen(1 if choice is None else choice)
         label, low, high = f"+{step.labels[0]}", x, x + step.values[0]
-        label = comparison.step_label.format(label.replace("+-", "-"))
+        label = comparison.step_label.format(label)
     else:
         if not isinstance(choice, str):
             two = _two(predictor, choice)
@@ -170,7 +168,8 @@ def _between_numbers(
         else:
             share, text = (0.5, "sd/2") if choice == "sd" else (1, "sd")
             low, high = numbers.mean() + np.array([-share, share]) * numbers.std(ddof=1)
-            names = [f"(x + {text})", f"(x - {text})"]
+            bare = "({})" in comparison.levels_label
+            names = [f"x {sign} {text}" if bare else f"(x {sign} {text})" for sign in "+-"]
         label = comparison.levels_label.format(*names)
 
     def mean(values: Any) -> Linearised:
@@ -190,7 +189,7 @@ def sloped(population: Population, predictor: Predictor, slope: str, eps: float 
     fit = population.fit
     if isinstance(fit, RegressionFit):
         step = eps or _STEP * ((most - least) or abs(most) or 1)
-        difference = partial(_smooth_difference, population, fit, predictor, step)
+        difference = partial(_smooth_difference, population, fit, predictor, step, bool(eps))
         if predictor.readers and all(each.levels for each in predictor.readers.values()):
             warn(
                 f"{name} enters the model only in steps, so its slope is 0 between them. Use "
@@ -233,10 +232,11 @@ def _smooth_difference(
     fit: RegressionFit,
     predictor: Predictor,
     step: float,
+    fixed: bool,
     rows: pd.DataFrame,
     x: Floats,
 ) -> tuple[Linearised, Floats]:
-    frames, widths = nudged_frames(fit, predictor, rows, x, step)
+    frames, widths = nudged_frames(fit, predictor, rows, x, step, fixed)
     high, low = (population.outputs_of(fit.linearised(f, population.scale)) for f in frames)
     np.subtract(high.gradients, low.gradients, out=high.gradients)
     return Linearised(high.values - low.values, high.gradients), widths

@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...arrays import Floats
-from ...core.delta_method import Linearised
-from ...core.regression import RegressionFit
-from ...core.training import Training
-from ...errors import EnsembleFormulaError, shown
-from ...runtime.memory import check_memory
-from .averaging import BLOCK_CELLS, linearised_rows
-from .predictors import Levels, Predictor, column_names, counted_rows, model_columns, predictors_of
-from .results import check_size
+from ....arrays import Floats
+from ....core.delta_method import Linearised
+from ....core.regression import RegressionFit
+from ....core.training import Training
+from ....errors import EnsembleFormulaError, shown
+from ....runtime.memory import check_memory
+from ..over_rows.averaging import BLOCK_CELLS, linearised_rows
+from ..predictors import Levels, Predictor, column_names, counted_rows, model_columns, predictors_of
+from ..results import check_size
 
 WEIGHTS = ("equal", "proportional", "outer", "cells")
 _MOST_CELLS = 1_000_000

@@ -11,17 +11,17 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from ...arrays import Floats, Mask, Positions
-from ...checks import check_choice
-from ...core.delta_method import Linearised
-from ...core.fit import Fit
-from ...core.regression import RegressionFit
-from ...core.response import Classes
-from ...core.training import RowValues, Table, Training, row_values, row_weights
-from ...errors import EnsembleFormulaError, warn
-from ...formula import as_table
-from ...runtime.memory import check_memory
-from .predictors import (
+from ....arrays import Floats, Mask, Positions
+from ....checks import check_choice
+from ....core.delta_method import Linearised
+from ....core.fit import Fit
+from ....core.regression import RegressionFit
+from ....core.response import Classes
+from ....core.training import RowValues, Table, Training, row_values, row_weights
+from ....errors import EnsembleFormulaError, warn
+from ....formula import as_table
+from ....runtime.memory import check_memory
+from ..predictors import (
     Predictor,
     column_names,
     counted_rows,
@@ -29,7 +29,7 @@ from .predictors import (
     predictors_of,
     sorted_levels,
 )
-from .results import check_size
+from ..results import check_size
 
 BLOCK_CELLS = 2**21
 _MOST_SETTINGS = 10_000

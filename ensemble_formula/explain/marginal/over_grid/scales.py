@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...arrays import Floats
-from ...core.regression import RegressionFit
-from ...core.response import Numbers
-from ...engines.linear.families import Family
-from ...errors import EnsembleFormulaError
+from ....arrays import Floats
+from ....core.regression import RegressionFit
+from ....core.response import Numbers
+from ....engines.linear.families import Family
+from ....errors import EnsembleFormulaError
 
 _NUMBER = r"\d[\d.]*(?:e[-+]\d+)?"
 # Such as log(y), log(y + 1) or 2 * sqrt(y + 0.5): a multiple, a function and its argument.
@@ -61,7 +61,7 @@ class Scale:
     @property
     def name(self) -> str:
         """R's name for it; empty for the response's own."""
-        first, *others = [step.name for step in self.steps] or [""]
+        first, *others = [step.name for step in reversed(self.steps)] or [""]
         return first + "".join(f"[{name}]" for name in others)
 
     def check_known(self) -> None:

@@ -9,11 +9,11 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from ...arrays import Floats
-from ...checks import check_choice
-from ...core.delta_method import DeltaMethod
-from ...core.distributions import f_tail, t_quantile, t_tails
-from .results import check_size
+from ....arrays import Floats
+from ....checks import check_choice
+from ....core.delta_method import DeltaMethod
+from ....core.distributions import f_tail, t_quantile, t_tails
+from ..results import check_size
 
 _ADJUSTMENTS = (
     "tukey", "dunnettx", "mvt", "sidak", "scheffe", "bonferroni", "holm", "hochberg", "fdr", "BH",

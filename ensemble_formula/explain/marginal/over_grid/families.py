@@ -8,10 +8,10 @@ from math import gcd, lcm
 
 import numpy as np
 
-from ...arrays import Floats
-from ...checks import check_choice
-from ...errors import EnsembleFormulaError, shown
-from .results import check_size
+from ....arrays import Floats
+from ....checks import check_choice
+from ....errors import EnsembleFormulaError, shown
+from ..results import check_size
 
 # Each method's usual adjustment.
 METHODS = {

@@ -9,12 +9,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ...arrays import Floats
-from ...core.delta_method import DeltaMethod, Linearised
-from ...render.marginal.tables import means_summary
-from ...render.summary import Summary
+from ....arrays import Floats
+from ....core.delta_method import DeltaMethod, Linearised
+from ....render.marginal.tables import means_summary
+from ....render.summary import Summary
+from ..results import TESTS, DerivedEstimates, row_names, with_errors
 from .multiplicity import STEPWISE, Multiplicity
-from .results import TESTS, DerivedEstimates, row_names, with_errors
 from .scales import Scale
 
 COLUMNS = ("estimate", "std_error", "df", "statistic", "p_value", "conf_low", "conf_high")
@@ -112,8 +112,7 @@ class MeanEstimates:
 
     @cached_property
     def _pair(self) -> tuple[Floats, Floats]:
-        values, errors = with_errors(self.estimates, self.delta)
-        return values, np.where(np.isnan(values), np.nan, errors)
+        return with_errors(self.estimates, self.delta)
 
     @cached_property
     def _families(self) -> list[tuple[np.ndarray, Multiplicity]]:
@@ -141,7 +140,7 @@ class MeanEstimates:
             )
         elif name and not self.undone:
             notes.append(f"Results are given on the {name} (not the response) scale.")
-        adjusted = self.adjust != "none" and any(each.count > 1 for _, each in self._families)
+        adjusted = self.adjust != "none" and self.size > 1 and bool(self._families)
         if intervals:
             notes.append(f"Confidence level used: {self.level:.15g}")
             if adjusted:
@@ -157,7 +156,8 @@ class MeanEstimates:
 
     def _described(self, method: str, members: str) -> str:
         first = self._families[0][1]
-        alike = all(each.count == first.count for _, each in self._families)
+        counts = (~np.isnan(self._pair[0])).reshape(-1, self.size).sum(axis=1)
+        alike = (counts == first.count).all()
         if method == "scheffe":
             return f"scheffe method with {f'rank {first.rank}' if alike else 'varying rank'}"
         if method == "tukey":

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ...arrays import Floats, Mask
-from ...core.fit import Fit
-from ...errors import EnsembleFormulaError
-from ...formula import Frame
-from .predictors import Predictor
+from ....arrays import Floats, Mask
+from ....core.fit import Fit
+from ....errors import EnsembleFormulaError, silently
+from ....formula import Frame
+from ..predictors import Predictor
 
 # A step is too long where a transform changes so unequally on its two halves.
 _BEND = 0.01
@@ -18,18 +18,19 @@ _SHORTER = 100
 
 
 def nudged_frames(
-    fit: Fit, predictor: Predictor, rows: pd.DataFrame, x: Floats, step: float
+    fit: Fit, predictor: Predictor, rows: pd.DataFrame, x: Floats, step: float, fixed: bool
 ) -> tuple[list[Frame], Floats]:
     """The frames above and below `x`, and the distance between them in each row.
 
-    The step shortens in rows where it is long beside a transform's own scale, as near 0 in
-    `log(x)`. Jumps, as in `x > 5` or `floor(x)`, have no slope and are held where they were.
+    Unless it is `fixed`, the step shortens in rows where it is long beside a transform's own scale,
+    as near 0 in `log(x)`. Jumps, as in `x > 5` or `floor(x)`, have no slope and are held.
     """
     design, name = fit.design, predictor.name
     steps = np.full(len(x), step)
 
     def at(values: Floats) -> Frame:
-        return design.evaluate(rows.assign(**{name: values}), unseen={})
+        with silently():
+            return design.evaluate(rows.assign(**{name: values}), unseen={})
 
     middle = at(x)
     transformed = [i for i, each in predictor.readers.items() if each.column is None]
@@ -42,13 +43,13 @@ def nudged_frames(
         rough = [_is_rough(*part) for part in parts]
         if attempt == 0:
             first_rises = [_rise(*part) for part in parts]
-        if attempt == _SHORTENINGS or not np.any(rough):
+        if fixed or attempt == _SHORTENINGS or not np.any(rough):
             break
         steps = np.where(np.any(rough, axis=0), steps / _SHORTER, steps)
     if not all(np.isfinite(values).all() for part in parts for values in part):
         raise EnsembleFormulaError(
             f"The formula has no slope at some values of {name}, as sqrt(x) has none at 0. Use "
-            "avg_comparisons, or pass data= without those rows."
+            "avg_comparisons, a smaller eps, or data= without those rows."
         )
     for i, part, first in zip(smooth, parts, first_rises, strict=False):
         jumps[i] = (steps < step) & (_rise(*part) > first / 2)

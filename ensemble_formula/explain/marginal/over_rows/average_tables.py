@@ -13,16 +13,16 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from ...arrays import Floats
-from ...checks import check_choice, check_share
-from ...core.coefficients import Vcov, describe_covariance
-from ...core.delta_method import DeltaMethod, Linearised
-from ...core.distributions import t_quantile, t_tails
-from ...core.fit import Fit
-from ...core.regression import RegressionFit
-from ...core.training import Table
-from ...errors import EnsembleFormulaError, shown, warn
-from .results import TESTS, DerivedEstimates, ResultTable, row_names, with_errors
+from ....arrays import Floats
+from ....checks import check_choice, check_share
+from ....core.coefficients import Vcov, describe_covariance
+from ....core.delta_method import DeltaMethod, Linearised
+from ....core.distributions import t_quantile, t_tails
+from ....core.fit import Fit
+from ....core.regression import RegressionFit
+from ....core.training import Table
+from ....errors import EnsembleFormulaError, shown, warn
+from ..results import TESTS, DerivedEstimates, ResultTable, row_names, with_errors
 
 Transform: TypeAlias = str | Callable[[Any], Any] | None
 COLUMNS = (*TESTS, "s_value", "conf_low", "conf_high", "df")
@@ -89,7 +89,9 @@ class Inference:
             named = {"exp": np.exp, "ln": np.log}
             transform = named[check_choice("transform", transform, named)]
         level = check_share("conf_level", conf_level)
-        return Inference(delta, describe_covariance(vcov), level, float(df), float(hypothesis), transform)
+        return Inference(
+            delta, describe_covariance(vcov), level, float(df), float(hypothesis), transform
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +112,7 @@ class AverageEstimates:
             columns["s_value"] = -np.log2(columns["p_value"])
         columns["conf_low"], columns["conf_high"] = self.limits(inference.level).T
         if always_df or inference.df < math.inf:
-            columns["df"] = np.full(len(self.labels), inference.df)
+            columns["df"] = np.full(len(self.labels), inference.df if inference.delta else np.nan)
         if inference.transform is not None:
             del columns["std_error"], columns["statistic"]
         if lost := (np.isnan(self._pair[0]) > np.isnan(self.estimates.values)).sum():

@@ -1,0 +1,1 @@
+"""Means over a grid of levels, their contrasts, and adjustments for many tests."""

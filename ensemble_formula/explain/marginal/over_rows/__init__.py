@@ -1,0 +1,1 @@
+"""Averages over a table's rows: slopes, comparisons and predictions."""
