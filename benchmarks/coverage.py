@@ -11,7 +11,7 @@ import subprocess
 import time
 import warnings
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 from io import StringIO
 from itertools import product
@@ -89,6 +89,7 @@ def tmle(rows: pd.DataFrame, term: str) -> Result:
 class Method(NamedTuple):
     run: Callable[[pd.DataFrame, str], Result]
     term: str
+    settings: Collection[str] = SETTINGS
 
 
 METHODS = {
@@ -99,6 +100,8 @@ METHODS = {
     "lm:twin": Method(lm, "twin"),
     "vimp:twin": Method(vimp, "twin"),
     "vimp:e": Method(vimp, "e"),
+    # Here c adds itself to y and no other variable reveals it, so its importance is 1 / var(y).
+    "vimp:c": Method(vimp, "c", ("curved", "unequal noise", "clusters")),
     "treatment_effect": Method(treatment_effect, "t"),
     "aipw": Method(partial(treatment_effect, method="aipw"), "t"),
     "lm:t": Method(lm, "t"),
@@ -109,8 +112,10 @@ METHODS = {
 
 def simulate(method: str, setting: str, rows: int, repeats: int) -> dict[str, float]:
     """Every method meets the same tables."""
-    (run, term), chosen = METHODS[method], SETTINGS[setting]
+    (run, term, _), chosen = METHODS[method], SETTINGS[setting]
     truth = chosen.truths[term == "t"] if term in ("x", "t") else 0
+    if term == "c":
+        truth = 1 / chosen.draw(2_000_000, [0], False)["y"].var()
     seeds = ([zlib.crc32(setting.encode()), repeat] for repeat in range(repeats))
     with warnings.catch_warnings(action="ignore"):
         results = [run(chosen.draw(rows, seed, term == "t"), term) for seed in seeds]
@@ -135,6 +140,8 @@ def main() -> None:
     given = parser.parse_args()
     print("method\tsetting\trows\trepeats\tcovered\tsignificant\tbias\tsd\twidth\tseconds")
     for method, rows, setting in product(given.methods, given.rows, given.settings):
+        if setting not in METHODS[method].settings:
+            continue
         start = time.process_time()
         figures = [*simulate(method, setting, rows, given.repeats).values()]
         cells = (f"{each:.4f}" for each in (*figures, time.process_time() - start))

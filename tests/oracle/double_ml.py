@@ -11,7 +11,7 @@ FOLDS = 5
 
 def study():
     a, b, u, v, e = np.random.default_rng(1).normal(size=(5, 200)).round(3)
-    x, t = (a + b**2 + u).round(3), 1.0 * (a / 2 + v > 0)
+    x, t = (a + b**2 + u).round(3), 1.0 * (a / 4 + v > 0)
     return {"a": a, "b": b, "x": x, "t": t, "y": (x / 2 + t * (1 + b) + a * b + e).round(3)}
 
 

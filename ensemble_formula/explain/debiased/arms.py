@@ -98,7 +98,7 @@ class Arms:
         fitter = CrossFitter(study, seed, self.codes) if learner or model else None
         # Of two arms, the first has the chance that the second leaves.
         targets = self.indicators[len(self.levels) == 2 :]
-        adjuster, found = study.adjuster, []
+        adjuster, found, optimism = study.adjuster, [], 1.0
         if learner is None or not (known or model):
             found = [adjuster.search(each, self.covariates, logistic=True) for each in targets]
         if known:
@@ -115,8 +115,9 @@ class Arms:
         if learner and fitter:
             outcomes = fitter.predict(learner, y, varied=(self.name, self._examples))
         else:
-            outcomes = self._outcomes(y, found)[None]
-        return list(map(Predictions, *np.broadcast_arrays(outcomes, chances)))
+            outcomes, optimism = self._outcomes(y, found)
+        splits = zip(*np.broadcast_arrays(outcomes, chances), strict=True)
+        return [Predictions(each, chance, optimism) for each, chance in splits]
 
     def balance(self, weights: Floats) -> pd.DataFrame:
         """Each covariate's standardised difference between arms, before and after weighting.
@@ -154,7 +155,7 @@ class Arms:
         """A row of each arm."""
         return self.indicators.argmax(axis=1).tolist()
 
-    def _outcomes(self, y: Floats, of_treatment: list[Model]) -> Floats:
+    def _outcomes(self, y: Floats, of_treatment: list[Model]) -> tuple[Floats, float]:
         """The default learner's. It also holds whatever predicts the treatment."""
         adjuster, binary = self.study.adjuster, set(np.unique(y)) == {0, 1}
         own = self.study.inputs_of([self.variable])[0]
@@ -176,9 +177,8 @@ class Arms:
             values = list(adjuster.basis.values)
             values[own] = np.full(len(y), values[own][row])
             scenarios.append((values, np.repeat(fixed[:, [row]], len(y), axis=1)))
-        return adjuster.held_out_estimates(joined, y, binary, fixed, scenarios).clip(
-            y.min(), y.max()
-        )
+        estimates = adjuster.held_out_estimates(joined, y, binary, fixed, scenarios)
+        return estimates.clip(y.min(), y.max()), adjuster.optimism(joined)
 
     def _given(self, propensity: object) -> Floats:
         if len(self.levels) > 2:

@@ -20,7 +20,7 @@ from ...runtime.running import run_fits
 from .study import Study
 
 FOLDS = 5
-REPEATS = 3
+REPEATS = 5
 _TARGET = ".target"
 
 

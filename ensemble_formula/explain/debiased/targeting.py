@@ -19,6 +19,8 @@ class Predictions(NamedTuple):
 
     outcomes: Floats
     propensities: Floats
+    # By how much errors in these rows understate those in new ones.
+    optimism: float = 1.0
 
 
 def propensity_bounds(arms: Positions, weights: Floats) -> Floats:
@@ -44,14 +46,16 @@ class Targeting(NamedTuple):
         if among == arm:
             inverse = np.ones(len(weights))
         else:
-            inverse = (1 if among is None else given.propensities[among]) / self._bounded(given, arm)
+            inverse = (1 if among is None else given.propensities[among]) / self._bounded(
+                given, arm
+            )
         predicted = given.outcomes[arm]
         if self.method == "tmle":
             predicted = self._fluctuated(predicted, inverse, weights * got)
         total = population.sum()
         corrections = weights * got * inverse * (self.y - predicted)
         mean = (population @ predicted + corrections.sum()) / total
-        influence = (population * (predicted - mean) + corrections) / total
+        influence = (population * (predicted - mean) + given.optimism * corrections) / total
         return Estimate(np.array([mean]), influence[None])
 
     def _bounded(self, given: Predictions, arm: int) -> Floats:

@@ -21,6 +21,8 @@ from .search import Choice, Model, Search
 _MOST_SEARCHED = 20_000
 _MOST_TARGETS = 4
 _UNDERSMOOTHING = 4
+# What picking the best of many features costs, about as much as placing a change point.
+_DF_OF_A_PICK = 4
 _FREE = 1e-7
 _NEWTON_STEPS = 25
 
@@ -30,12 +32,14 @@ class Adjustment(NamedTuple):
 
     smoother: Smoother
     effects: FixedEffects
+    optimism: float
 
     def residuals(self, targets: Floats) -> Floats:
         return self.smoother.residuals(self.effects.remove(targets))
 
     def held_out(self, residuals: Floats, units: Positions | None) -> Floats:
-        return self.smoother.held_out(residuals, units) * self.effects.inflation(units)
+        inflation = self.effects.inflation(units) * self.optimism
+        return self.smoother.held_out(residuals, units) * inflation
 
 
 class Adjuster:
@@ -106,7 +110,14 @@ class Adjuster:
         }
         features, penalties = _design(self.basis, model, self.constant)
         features[1:] = effects.remove(features[1:], overwrite=True)
-        return Adjustment(Smoother(features, self.weights, penalties), effects)
+        return Adjustment(
+            Smoother(features, self.weights, penalties), effects, self.optimism(model)
+        )
+
+    def optimism(self, model: Model) -> float:
+        """How much larger held-out errors would be, had the search not seen the rows either."""
+        picked = sum(block.kind in ("box", "cross", "product") for block in model)
+        return float((1 + _DF_OF_A_PICK * picked / len(self.weights)) ** 0.5)
 
     def held_out_estimates(
         self,

@@ -192,6 +192,12 @@ class Basis:
         inside = [(self.bins(i) > cut) == above for i, (cut, above) in pairs]
         return np.all(inside, axis=0, keepdims=True).astype(np.float64)
 
+    def _cross(self, block: Block) -> Floats:
+        """The product of two centred steps, at the bins in `detail`."""
+        pairs = zip(block.inputs, block.detail, strict=True)
+        steps = [(self.bins(i) > cut) - (self.reference.bins(i) > cut).mean() for i, cut in pairs]
+        return np.prod(steps, axis=0, keepdims=True)
+
     def _index(self, block: Block) -> Floats:
         """A curve in a weighted sum of the inputs, as a link function makes."""
 

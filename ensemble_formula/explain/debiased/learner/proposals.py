@@ -96,8 +96,22 @@ class Proposer:
             if totals[one, other] > 0 and one < other
         ]
         yield from [(block, pairs) for block in fresh if block not in model][:_BEST]
+        one, other = divmod(int(statistics.argmax()), len(shapes))
+        if statistics[one, other] > 2 * np.log(100 * pairs):
+            yield self._cross(scores, inputs[owners[one]], inputs[owners[other]]), 200 * pairs
         if len(inputs) > 2:
             yield from self._triples(scores, inputs[:_MOST_CROSSED], shapes[starts])
+
+    def _cross(self, scores: Floats, i: int, j: int) -> Block:
+        """The best product of two steps, which neither step need give away."""
+        bins = self.basis.bins(i), self.basis.bins(j)
+        one, other = (np.bincount(each).cumsum() / len(scores) for each in bins)
+        cells = np.bincount(bins[0] * len(other) + bins[1], scores, len(one) * len(other))
+        sums = cells.reshape(len(one), -1).cumsum(axis=0).cumsum(axis=1)
+        sums = sums - np.outer(one, sums[-1]) - np.outer(sums[:, -1], other)
+        # The margin keeps the cuts away from the corners, where a few rows would decide.
+        gains = sums**2 / np.outer(one * (1 - one) + 0.02, other * (1 - other) + 0.02)
+        return Block("cross", (i, j), divmod(int(gains.argmax()), len(other)))
 
     def _triples(
         self, scores: Floats, inputs: list[int], lines: Floats

@@ -22,6 +22,8 @@ _ROUNDS = 6
 _TUNINGS = 4
 _MOST_ADMITTED = 10  # in a round, besides curves
 _MOST_FEATURES = 1200
+# On few rows each chance find lowers the noise, which makes the next one easier.
+_ROWS_PER_BLOCK = 15
 _LEAST_DF = 0.05
 # Of a block's prior variance to the noise, in units of its best determined direction.
 _SIGNAL_RATIOS = np.logspace(-1, 7, 25)[:, None]
@@ -112,8 +114,11 @@ class Search:
         self, found: list[tuple[Block, Floats, float]]
     ) -> list[tuple[Block, Floats, float]]:
         room, others, taken = _MOST_FEATURES - len(self.features), 0, []
+        places = len(self.target) // _ROWS_PER_BLOCK - sum(b.kind != "line" for b in self.blocks)
         for each in found:
             others += each[0].kind != "curve"
+            if len(taken) >= places:
+                break
             if len(each[1]) <= room and (each[0].kind == "curve" or others <= _MOST_ADMITTED):
                 room -= len(each[1])
                 taken.append(each)
