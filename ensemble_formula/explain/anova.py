@@ -162,7 +162,7 @@ def _wald_comparison(
     return anova_table(
         "\n".join(["Wald test\n", *models, f"Standard errors: {describe_covariance(vcov)}"]),
         range(1, len(fits) + 1),
-        {"Res.Df": [each.df_residual for each in fits], "Df": df}
+        {"Res.Df": np.array([each.df_residual for each in fits], dtype=float), "Df": df}
         | wald_columns(np.array(statistics), np.abs(df), test, np.array(residual_df)),
     )
 

@@ -246,7 +246,12 @@ def test_results_stand_in_a_regression_table():
     pairs = ef.emmeans(fit, "race").pairs()
     assert pairs.as_coefficients().tidy(True).conf_low.tolist() == pairs.conf_low.tolist()
     text = str(ef.regression_table({"Slopes": ef.avg_slopes(fit), "Pairs": pairs}))
-    assert "race: 2 - 1" in text
+    assert ef.avg_slopes(fit).as_coefficients().coefficient_names == [
+        "factor(race)2",
+        "factor(race)3",
+        "smoke",
+    ]
+    assert "factor(race)2" in text
     assert "race1 - race3" in text
 
 

@@ -37,8 +37,6 @@ Names: TypeAlias = str | Sequence[str] | None
 F = TypeVar("F", bound=Callable[..., Any])
 
 _SHARED = """\
-    by : str or list of str, optional
-        Columns of the table, in the model or not, within whose groups to average.
     data : table, optional
         The rows to average over; by default, the training rows. A model saved without its rows
         takes its training table here.
@@ -98,6 +96,8 @@ def avg_slopes(
         Any fitted model.
     variables : str or list of str, optional
         Columns of the table, such as "age" for `poly(age, 2)`; by default, all that the model uses.
+    by : str or list of str, optional
+        Columns of the table, in the model or not, within whose groups to average.
     (shared)
     slope : {"dydx", "eyex", "eydx", "dyex"}, default "dydx"
         The plain slope, the elasticity, or a semi-elasticity.
@@ -116,7 +116,7 @@ def avg_slopes(
     >>> fit = ef.lm("y ~ x + I(x^2)", {"y": [1, 5, 9, 15, 26], "x": [1, 2, 3, 4, 5]})
     >>> ef.avg_slopes(fit)[["term", "estimate", "std_error"]].round(2)
       term  estimate  std_error
-    0    x       6.0       0.36
+    0    x       6.0       0.35
     """
     inference = Inference.read(fit, vcov, data, conf_level, df, hypothesis, transform)
     check_choice("slope", slope, SLOPES)
@@ -135,7 +135,7 @@ def avg_slopes(
             return sloped(population, predictor, slope, eps)
 
         labels, estimates = _by_term(population, variables, changes)
-    return AverageEstimates(labels, estimates, inference, len(population.rows)).table()
+    return AverageEstimates(labels, estimates, inference, len(population.rows), fit.design).table()
 
 
 @_with_shared_parameters
@@ -168,6 +168,8 @@ def avg_comparisons(
         level is compared with the first. A dict chooses otherwise. For a number: a step, two
         values, "sd", "2sd", "iqr" or "minmax". For a factor: two levels, "reference",
         "sequential" or "pairwise", each of which may start with "rev".
+    by : str or list of str, optional
+        Columns of the table, in the model or not, within whose groups to average.
     (shared)
     comparison : {"difference", "ratio", "lnratio", "lnor"}, default "difference"
         How the two means are compared. For an odds ratio, use "lnor" with `transform="exp"`. As
@@ -195,7 +197,9 @@ def avg_comparisons(
             population, variables, lambda each, choice: compared(population, each, choice, how)
         )
     nobs, no_effect = len(population.rows), float(how.divides)
-    return AverageEstimates(labels, estimates, inference, nobs, how.ratio_label, no_effect).table()
+    return AverageEstimates(
+        labels, estimates, inference, nobs, fit.design, how.ratio_label, no_effect
+    ).table()
 
 
 @_with_shared_parameters
@@ -222,6 +226,8 @@ def avg_predictions(
     ----------
     fit : Fit
         Any fitted model.
+    by : str or list of str, optional
+        Columns of the table, in the model or not, within whose groups to average.
     variables : str, list of str or dict, optional
         Columns to set in every row: to each level, or to a number's five-number summary. A dict
         lists the values. Unless `by` is given, each combination has a row of the result.
@@ -252,7 +258,9 @@ def avg_predictions(
         population.check_work(math.prod(map(len, grid.values())))
         shown_by = [by] if isinstance(by, str) else list(dict.fromkeys(by))
         labels, estimates = _by_setting(population, grid, shown_by)
-    return AverageEstimates(labels, estimates, inference, len(population.rows)).table(True)
+    return AverageEstimates(labels, estimates, inference, len(population.rows), fit.design).table(
+        True
+    )
 
 
 def _choices(variables: object, fit: Fit) -> dict[str, Any]:
@@ -333,7 +341,7 @@ def _by_setting(
             columns[name] = grid[name].values.array.take(keys[-1])
         else:
             # The groups are sorted, so this ranks them by their columns up to this one.
-            keys.append((~groups.loc[:, :name].duplicated()).cumsum().to_numpy()[group])  # type: ignore[misc]
+            keys.append((~groups.loc[:, :name].duplicated()).cumsum().to_numpy()[group])
             columns[name] = groups[name].array.take(group)
     order = np.lexsort(keys[::-1])
     labels = pd.DataFrame(columns, index=range(len(part))).iloc[order].reset_index(drop=True)

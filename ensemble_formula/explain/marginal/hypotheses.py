@@ -63,12 +63,12 @@ def linear_hypothesis(
     --------
     >>> fit = ef.lm("y ~ x", {"y": [1, 3, 2, 5, 7, 6], "x": [1, 2, 3, 4, 5, 6]})
     >>> ef.linear_hypothesis(fit, "x = 1")["F"].round(3).tolist()
-    [nan, 0.182]
+    [nan, 0.278]
     """
     fit = regression_of("linear_hypothesis", fit, instead="effects")
     names, tests = fit.coefficient_names, fit.term_tests()
     weights, right = _equations(hypotheses, rhs, names)
-    test = tests.wald_test if test is None else check_choice("test", test, ("F", "Chisq"))
+    form = tests.wald_test if test is None else check_choice("test", test, ("F", "Chisq"))
     delta, count = fit.delta_method(vcov, data), len(weights)
     texts = [_written(row, value, names) for row, value in zip(weights, right, strict=True)]
     if not (known := delta.estimable(weights)).all():
@@ -90,7 +90,7 @@ def linear_hypothesis(
     columns["Df"] = [math.nan, count]
     if sums:
         columns["Sum of Sq"] = [math.nan, statistic * fit.dispersion]
-    results = wald_columns(np.array([math.nan, statistic]), count, test, fit.df_residual)
+    results = wald_columns(np.array([math.nan, statistic]), count, form, fit.df_residual)
     lines = ["", "Linear hypothesis test:", *texts, "", "Model 1: restricted model"]
     lines += [f"Model 2: {fit.design.formula}", ""]
     lines += [] if is_classical(vcov) else ["Note: Coefficient covariance matrix supplied.", ""]

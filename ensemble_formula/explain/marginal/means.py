@@ -91,7 +91,7 @@ class _MeanTable(ResultTable):
         return str(self.summary()) if self._untouched() else repr(self.tidy())
 
     def _repr_html_(self) -> Any:
-        return (self.summary() if self._untouched() else self.tidy())._repr_html_()  # type: ignore[operator]
+        return (self.summary() if self._untouched() else self.tidy())._repr_html_()
 
     def _untouched(self) -> bool:
         return self.tidy().equals(self._source.table)

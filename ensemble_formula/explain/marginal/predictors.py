@@ -127,7 +127,7 @@ class Predictor:
         return Levels.of_numbers(numbers)
 
     def _position(self, value: object) -> int:
-        if not np.ndim(value) and not pd.isna(value):  # type: ignore[arg-type, call-overload]
+        if not np.ndim(value) and not pd.isna(value):  # type: ignore[arg-type]
             for key in (value, str(value)):
                 if key in self._positions:
                     return self._positions[key]
@@ -186,7 +186,7 @@ def as_numbers(column: pd.Series) -> Floats:
 def column_names(argument: str, given: object, known: Collection[str], owner: str) -> list[str]:
     """One name or several, each among the columns of `owner`."""
     several = isinstance(given, list | tuple | Mapping | pd.Index | np.ndarray)
-    names = [] if given is None else list(given) if several else [given]  # type: ignore[call-overload]
+    names: list[Any] = [] if given is None else list(given) if several else [given]  # type: ignore[call-overload]
     for name in names:
         if not isinstance(name, str):
             raise EnsembleFormulaError(f"{argument} takes names of columns, not {shown(name)}.")

@@ -22,6 +22,7 @@ from ....core.fit import Fit
 from ....core.regression import RegressionFit
 from ....core.training import Table
 from ....errors import EnsembleFormulaError, shown, warn
+from ....formula import Design
 from ..results import TESTS, DerivedEstimates, ResultTable, row_names, with_errors
 
 Transform: TypeAlias = str | Callable[[Any], Any] | None
@@ -42,7 +43,7 @@ class Averages(ResultTable):
 
     def _repr_html_(self) -> str:
         note = f"<p>{escape(_NO_ERRORS)}</p>" * (self._source.inference.delta is None)
-        return f"{self.tidy()._repr_html_() or ''}{note}"  # type: ignore[operator]
+        return f"{self.tidy()._repr_html_() or ''}{note}"
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,7 @@ class AverageEstimates:
     estimates: Linearised
     inference: Inference
     nobs: int
+    design: Design
     ratio_label: str | None = None
     no_effect: float = 0
 
@@ -133,8 +135,9 @@ class AverageEstimates:
     def as_coefficients(self) -> DerivedEstimates:
         inference = self.inference
         plain = inference.transform is None
+        names, usual = row_names(self.labels, ("term", "contrast")), _usual_names(self.design)
         return DerivedEstimates(
-            names=row_names(self.labels, ("term", "contrast")),
+            names=[usual.get(name, name) for name in names],
             tests=self._tests(inference.null or self.no_effect),
             limits=self.limits,
             gradients=self.estimates.gradients,
@@ -168,3 +171,16 @@ class AverageEstimates:
             raise EnsembleFormulaError(
                 f"transform must turn an array into one of the same length, as np.exp does: {error}"
             ) from error
+
+
+def _usual_names(design: Design) -> dict[str, str]:
+    """For the rows that are like a coefficient of `lm`, its name, so that the two share a line."""
+    names: dict[str, str] = {}
+    for variable in design.variables:
+        label, levels = variable.label, variable.levels
+        if variable.column and not levels:
+            names |= {f"{variable.column}{end}": label for end in ("", ": 1 - 0", ": +1")}
+        elif levels and not (variable.ordered or variable.contrast):
+            for column in design.columns_of(variable):
+                names |= {f"{column}: {each} - {levels[0]}": label + each for each in levels}
+    return names

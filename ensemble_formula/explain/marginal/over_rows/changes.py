@@ -168,7 +168,7 @@ def _between_numbers(
         else:
             share, text = (0.5, "sd/2") if choice == "sd" else (1, "sd")
             low, high = numbers.mean() + np.array([-share, share]) * numbers.std(ddof=1)
-            bare = "({})" in comparison.levels_label
+            bare = "mean({})" in comparison.levels_label
             names = [f"x {sign} {text}" if bare else f"(x {sign} {text})" for sign in "+-"]
         label = comparison.levels_label.format(*names)
 
