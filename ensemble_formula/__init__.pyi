@@ -1,5 +1,4 @@
 # Written by `python -m tests.make_stub`. Do not edit.
-# ruff: noqa: E501
 
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -17,8 +17,8 @@ _MOST_VARIABLES = 15
 _MOST_POINTS = 2000
 _LONGEST_TEXT = 24
 _GREY = "#8a949e"
-_LOW_TO_HIGH = LinearSegmentedColormap.from_list("values", [ACCENT, "#9a6bb3", ALERT])
-_LOW_TO_HIGH = _LOW_TO_HIGH.with_extremes(bad=_GREY)
+_RAMP = LinearSegmentedColormap.from_list("values", [ACCENT, "#9a6bb3", ALERT])
+_LOW_TO_HIGH = _RAMP.with_extremes(bad=_GREY)
 
 
 def waterfalls(steps: Mapping[str, pd.Series], row: pd.DataFrame, ax: Axes | None) -> Figure:
@@ -106,5 +106,5 @@ def _swarm(axes: Axes, place: int, values: Floats, column: pd.Series) -> None:
 def _written(value: object) -> str:
     if isinstance(value, float | np.floating):
         return format_number(float(value), 4, 3)
-    text = "NA" if pd.isna(value) else str(value).removesuffix(" 00:00:00")  # type: ignore[call-overload]
+    text = "NA" if pd.isna(value) else str(value).removesuffix(" 00:00:00")
     return text if len(text) <= _LONGEST_TEXT else f"{text[: _LONGEST_TEXT - 1]}…"

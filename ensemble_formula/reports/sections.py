@@ -174,7 +174,9 @@ def _intervals(fit: CoefficientTable) -> Iterator[Piece]:
             ratios = np.exp(table.drop(columns="Std. error"))
         table = pd.concat([table, ratios.rename(columns={"Estimate": fit.ratio_label})], axis=1)
     kind = "Wald" if fit.ratio_label or fit.test_df == np.inf else "confidence"
-    yield numbers(f"Coefficients with 95% {kind} intervals", table)
+    # Each by itself, or one tiny coefficient would put the whole column in scientific notation.
+    cells = table.map(partial(format_number, digits=4, scipen=4))
+    yield replace(numbers(f"Coefficients with 95% {kind} intervals", cells), wordy=())
     if 1 < fit.rank <= _MOST_PLOTTED_COEFFICIENTS and fit.test_df:
         draw = partial(fit.plot_coefficients, vcov="classical")
         yield picture("Each coefficient is in the units of its own variable.", draw)

@@ -20,7 +20,7 @@ from .trees import tree_values
 MOST_ENUMERATED = 14
 # Enumeration is chosen if it takes few more predictions than sampling would, or few in all.
 _TIMES_SAMPLING = 4
-_FEW_PREDICTIONS = 2**19
+_FEW_PREDICTIONS = 2**17
 
 
 @dataclass

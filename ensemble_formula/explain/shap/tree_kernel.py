@@ -107,7 +107,7 @@ def add_tree(
                 return False
             on_path[place], width = players[feature], width + 1
             below[place, 0], below[place, 1] = everyone[0], everyone[1]
-        turn = _Turn(thresholds[splits[level]], np.int64(link & MISSING_RIGHT != 0), side, place)
+        turn = _Turn(thresholds[splits[level]], int(link & MISSING_RIGHT != 0), side, place)
         fails, rows = z_fails[level + 1], alive[level + 1]
         _fail_background(z[feature], turn, z_fails[level], fails, below[place])
         kept = _keep_rows(x[feature], turn, alive[level, : counts[level]], below[place], rows)
