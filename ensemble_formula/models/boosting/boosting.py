@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,7 +16,7 @@ from ...core.response import Classes, Numbers
 from ...engines.boosting.gate import Boosted, Rows
 from ...engines.boosting.stepwise import Stepwise, scores
 from ..smooth.linear_trees import categorical_features, tree_sizes
-from ..smooth.lockstep import Learned, Learner, LockstepFit, LockstepSpec
+from ..smooth.lockstep import Learned, Learner, LockstepFit, LockstepSpec, Starter
 from ..smooth.numeric_inputs import at_most
 from ..smooth.scored import WorkingRows
 from .constructed import Encoding, Pair, encode, useful_pairs
@@ -70,7 +71,8 @@ class Boosting(LockstepSpec):
     def _patience(self, rows: int) -> int:
         return int(rows < 2000)
 
-    def _learner(self, problem: WorkingRows, held_out: Floats, rows: int, seed: int) -> Learner:
+    def _starter(self, whole: WorkingRows) -> Starter:
+        rows = len(whole.x)
         parameters = tree_sizes(rows, most_leaves=31 if rows < 20_000 else 63) | {
             "learning_rate": self.learning_rate or usual_rate(rows),
             "feature_fraction_bynode": 0.5,
@@ -78,12 +80,14 @@ class Boosting(LockstepSpec):
             "bagging_freq": 1,
             "lambda_l2": 1,
             "max_bin": 63 if rows < 2000 else 127 if rows < 20_000 else 255,
-            "seed": seed % 2**31,
         }
         # Log loss punishes the overconfidence of small leaves. Squared error does not.
-        leaf = problem.kind.pick({Numbers: 3 + rows // 5000, Classes: 20}, "Boosting")
+        leaf = whole.kind.pick({Numbers: 3 + rows // 5000, Classes: 20}, "Boosting")
         parameters["min_data_in_leaf"] = min(parameters["min_data_in_leaf"], leaf)
-        return _BoostingLearner(problem, held_out, parameters)
+        # Where one learner predicts alone, the folds must test its very columns. On so many rows,
+        # choosing them once flatters nothing.
+        pairs = _choose_pairs(whole, parameters) if rows > self._most_rows_to_average else None
+        return partial(_BoostingLearner, parameters=parameters, pairs=pairs)
 
     def _fit_type(self) -> type[LockstepFit]:
         return BoostingFit
@@ -94,18 +98,25 @@ def usual_rate(rows: int) -> float:
 
 
 class _BoostingLearner(Learner):
-    def __init__(self, problem: WorkingRows, held_out: Floats, parameters: dict[str, Any]) -> None:
-        x, design = problem.x, problem.design
-        self._pairs = _choose_pairs(problem, parameters)
+    def __init__(
+        self,
+        working: WorkingRows,
+        held_out: Floats,
+        seed: int,
+        parameters: dict[str, Any],
+        pairs: tuple[Pair, ...] | None,
+    ) -> None:
+        x, design = working.x, working.design
+        self._pairs = _choose_pairs(working, parameters) if pairs is None else pairs
         self._encodings, encoded = encode(
-            x, problem.targets, problem.weights, problem.folds, design.features
+            x, working.targets, working.weights, working.folds, design.features
         )
         columns = np.column_stack([x, *(pair.column(x) for pair in self._pairs), *encoded])
         self._trees = Stepwise(
-            _rows(problem, columns),
+            _rows(working, columns),
             _columns(held_out, self._pairs, self._encodings),
             categorical_features(design),
-            parameters,
+            parameters | {"seed": seed % 2**31},
         )
         self._kept = 0
 
@@ -119,19 +130,19 @@ class _BoostingLearner(Learner):
         return BoostingPart(self._pairs, self._encodings, self._trees.model(self._kept))
 
 
-def _rows(problem: WorkingRows, columns: Floats) -> Rows:
-    return Rows(columns, problem.targets, problem.weights if np.ptp(problem.weights) else None)
+def _rows(working: WorkingRows, columns: Floats) -> Rows:
+    return Rows(columns, working.targets, working.weights if np.ptp(working.weights) else None)
 
 
-def _choose_pairs(problem: WorkingRows, parameters: dict[str, Any]) -> tuple[Pair, ...]:
+def _choose_pairs(working: WorkingRows, parameters: dict[str, Any]) -> tuple[Pair, ...]:
     """A short run of small trees shows the leading variables, and what they leave unexplained."""
-    part, features = problem.take(at_most(_MOST_ROWS_FOR_PAIRS, len(problem.x))), problem.design
-    numeric = [i for i, each in enumerate(features.features) if each.levels is None]
+    part = working.take(at_most(_MOST_ROWS_FOR_PAIRS, len(working.x)))
+    numeric = [i for i, each in enumerate(part.design.features) if each.levels is None]
     if len(numeric) < 2 or len(part.x) < 20:
         return ()
     quick = parameters | {"num_leaves": 6, "learning_rate": 0.25, "max_bin": 63}
     quick |= {"feature_fraction_bynode": 1, "bagging_freq": 0, "min_data_in_leaf": 5}
-    pilot = Stepwise(_rows(part, part.x), part.x, categorical_features(features), quick)
+    pilot = Stepwise(_rows(part, part.x), part.x, categorical_features(part.design), quick)
     fitted = part.scale.expected_targets(pilot.advance(30))
     gains = pilot.model(pilot.rounds).gains
     leading = sorted(numeric, key=lambda i: -gains[i])[: 8 if len(part.x) < 10_000 else 14]

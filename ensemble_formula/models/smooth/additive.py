@@ -38,23 +38,23 @@ class Ridged(ScoredSpec):
         powers = (1, 0.5) if self.curved else (1,)
         return self.fit_problem(WorkingRows.of(training, powers, MOST_ROWS_FOR_RIDGE), training)
 
-    def fit_problem(self, problem: WorkingRows, training: Training) -> RidgedFit:
-        inputs, count = problem.inputs, len(problem.inputs.numeric)
+    def fit_problem(self, working: WorkingRows, training: Training) -> RidgedFit:
+        inputs, count = working.inputs, len(working.inputs.numeric)
         spare = (MOST_COLUMNS - len(inputs.features)) // max(count, 1)
-        cosines = int(min(np.clip(len(problem.x) ** 0.4 / 2, 3, 12), spare)) if self.curved else 0
+        cosines = int(min(np.clip(len(working.x) ** 0.4 / 2, 3, 12), spare)) if self.curved else 0
         linear = np.unique_inverse(inputs.features)[1]
         slopes = linear.max(initial=-1) + 1
         groups = np.concatenate([linear, slopes + np.repeat(np.arange(count), cosines)])
         kinds = np.repeat([0, 1], [slopes, count])
-        columns = _additive_columns(inputs, cosines, problem.x)
+        columns = _additive_columns(inputs, cosines, working.x)
         return RidgedFit(
             spec=self,
             sample=training.sample(),
             training=training,
             inputs=inputs,
-            scale=problem.scale,
+            scale=working.scale,
             cosines=cosines,
-            ridge=fit_ridge(columns, problem.targets, problem.weights, groups, kinds),
+            ridge=fit_ridge(columns, working.targets, working.weights, groups, kinds),
         )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import pandas as pd
@@ -12,7 +13,7 @@ from ...checks import check_count
 from ...core.records import record
 from ...core.response import Classes, Numbers
 from ...engines.smooth.deep_network import DeepNetwork, Descent
-from .lockstep import Learned, Learner, LockstepFit, LockstepSpec
+from .lockstep import Learned, Learner, LockstepFit, LockstepSpec, Starter
 from .numeric_inputs import SoftInputs, learn_soft_inputs
 from .scored import WorkingRows
 
@@ -61,8 +62,9 @@ class Deep(LockstepSpec):
         halved = [longest >> i for i in range(_MOST_CYCLES)]
         return [each for each in halved[::-1] if each >= min(_SHORTEST_CYCLE, longest)]
 
-    def _learner(self, problem: WorkingRows, held_out: Floats, rows: int, seed: int) -> Learner:
-        return _DeepLearner(problem, held_out, self.units or usual_units(rows), rows, seed)
+    def _starter(self, whole: WorkingRows) -> Starter:
+        rows = len(whole.x)
+        return partial(_DeepLearner, units=self.units or usual_units(rows), rows=rows)
 
     def _fit_type(self) -> type[LockstepFit]:
         return DeepFit
@@ -78,13 +80,13 @@ def usual_steps(rows: int) -> int:
 
 class _DeepLearner(Learner):
     def __init__(
-        self, problem: WorkingRows, held_out: Floats, units: int, rows: int, seed: int
+        self, working: WorkingRows, held_out: Floats, seed: int, units: int, rows: int
     ) -> None:
-        self._inputs = learn_soft_inputs(problem.inputs, problem.x)
-        columns, numbers = self._inputs.columns(problem.x), len(problem.inputs.numeric)
-        self._descent = Descent(columns, numbers, problem.targets, problem.weights, units, seed)
+        self._inputs = learn_soft_inputs(working.inputs, working.x)
+        columns, numbers = self._inputs.columns(working.x), len(working.inputs.numeric)
+        self._descent = Descent(columns, numbers, working.targets, working.weights, units, seed)
         self._held_out, self._rows = self._inputs.columns(held_out), rows
-        self._rate = problem.kind.pick(
+        self._rate = working.kind.pick(
             {Numbers: 0.12 if rows >= 1000 else 0.06, Classes: 0.06}, "Deep"
         )
         self.keep()

@@ -60,18 +60,18 @@ class Kernel(SelfValidating):
 
     def _cross_fit(
         self,
-        problem: WorkingRows,
+        working: WorkingRows,
         training: Training,
         folds: Folds,
         seed: int,
         rival: Floats | None,
     ) -> tuple[KernelFit, Floats]:
         chosen = at_most(_ROWS_PER_CENTRE * self.centres, len(training))
-        part, numbers = problem.take(chosen), folds.numbers[chosen]
+        part, numbers = working.take(chosen), folds.numbers[chosen]
         inputs = learn_soft_inputs(part.inputs, part.x)
         x = inputs.columns(part.x)
         groups = np.unique_inverse(part.inputs.features).inverse_indices
-        targets = problem.scale.standardized(part.targets, part.weights)
+        targets = working.scale.standardized(part.targets, part.weights)
         steps = 30 if len(x) < 1000 else 50
         scales, noise = gaussian_process.learn_scales(x, targets, part.weights, groups, steps, seed)
         count = int(min(_CENTRES_PER_ROW * len(x), self.centres))
@@ -82,26 +82,26 @@ class Kernel(SelfValidating):
         )
 
         def held_out(fold: int) -> Floats:
-            return without[fold].scores(inputs.columns(problem.x[folds.numbers == fold + 1]))
+            return without[fold].scores(inputs.columns(working.x[folds.numbers == fold + 1]))
 
-        sums = np.empty(problem.targets.shape)
+        sums = np.empty(working.targets.shape)
         for fold, values in enumerate(run_local(held_out, range(folds.count)), 1):
             sums[folds.numbers == fold] = values
-        link = problem.scale.link(sums, problem.targets, problem.weights)
+        link = working.scale.link(sums, working.targets, working.weights)
         scores = link.scores(sums)
-        variance = float(problem.weights @ ((scores - problem.targets) ** 2).mean(axis=1))
+        variance = float(working.weights @ ((scores - working.targets) ** 2).mean(axis=1))
         fit = KernelFit(
             spec=self,
             sample=training.sample(),
             training=training,
-            scale=problem.scale,
+            scale=working.scale,
             seed=seed,
             inputs=inputs,
             kernels=whole,
             link=link,
             variance=variance / len(scores),
         )
-        return fit, problem.scale.mean(scores, fit.noise)
+        return fit, working.scale.mean(scores, fit.noise)
 
 
 @record

@@ -35,8 +35,8 @@ class LinearTrees(ScoredSpec):
     responses = (Numbers,)
 
     def fit_training(self, training: Training) -> LinearTreesFit:
-        problem = WorkingRows.of(training, (1, 0.5, 0), MOST_ROWS_FOR_RIDGE)
-        base = replace(Additive(self.formula).fit_problem(problem, training), training=None)
+        working = WorkingRows.of(training, (1, 0.5, 0), MOST_ROWS_FOR_RIDGE)
+        base = replace(Additive(self.formula).fit_problem(working, training), training=None)
         x, size = training.frame.whole_variables(), len(training)
         start = LinearTreesFit.share_of_additive * base.scores_in_blocks(x)[:, 0]
         weights = None if training.weights is None else training.weights / training.weights.mean()

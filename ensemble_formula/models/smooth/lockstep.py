@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, TypeAlias
 
 import numpy as np
 
@@ -48,6 +48,10 @@ class Learner(ABC):
     def best(self) -> Learned: ...
 
 
+# From the rows to fit, the whole variables of those held out, and a seed.
+Starter: TypeAlias = Callable[[WorkingRows, Floats, int], Learner]
+
+
 @record
 class LockstepSpec(SelfValidating):
     # Whether the folds' learners join in predicting, up to this many rows.
@@ -58,8 +62,8 @@ class LockstepSpec(SelfValidating):
         """Their lengths, in steps or rounds."""
 
     @abstractmethod
-    def _learner(self, problem: WorkingRows, held_out: Floats, rows: int, seed: int) -> Learner:
-        """For one fold's `problem`, in a table of so many `rows`."""
+    def _starter(self, whole: WorkingRows) -> Starter:
+        """What starts a learner on part of these rows."""
 
     def _patience(self, rows: int) -> int:
         """How many stages in a row may fail to gain."""
@@ -70,7 +74,7 @@ class LockstepSpec(SelfValidating):
 
     def _cross_fit(
         self,
-        problem: WorkingRows,
+        working: WorkingRows,
         training: Training,
         folds: Folds,
         seed: int,
@@ -79,23 +83,25 @@ class LockstepSpec(SelfValidating):
         count, everything = len(training), np.ones(len(training), dtype=bool)
         splits = [(everything, ~everything), *(each for each in folds if each[1].any())]
 
+        starter = self._starter(working)
+
         def start(i: int) -> Learner:
             rest, test = splits[i]
-            return self._learner(problem.take(rest), problem.x[test], count, seed + i)
+            return starter(working.take(rest), working.x[test], seed + i)
 
         learners = run_local(start, range(len(splits)))
         rows = np.flatnonzero(folds.numbers)
-        outcomes = Outcomes(training.kind, training.response, problem.weights).take(rows)
+        outcomes = Outcomes(training.kind, training.response, working.weights).take(rows)
         no_skill = outcomes.mean(outcomes.losses(outcomes.baseline()))
         stages, losses, left = self._stages(count), list[float](), 1.0
         with progress(len(stages), f"Fitting {self.name}") as advance:
             for length in stages:
-                scores = np.full(problem.targets.shape, np.nan)
+                scores = np.full(working.targets.shape, np.nan)
                 found = run_local(lambda each: each.advance(length, left), learners)  # noqa: B023
                 for (_, test), values in zip(splits, found, strict=True):
                     scores[test] = values
-                noise = float(outcomes.mean((scores - problem.targets)[rows] ** 2).mean())
-                estimates = problem.scale.mean(scores, noise)
+                noise = float(outcomes.mean((scores - working.targets)[rows] ** 2).mean())
+                estimates = working.scale.mean(scores, noise)
                 losses.append(outcomes.mean(outcomes.losses(estimates[rows])))
                 if losses[-1] <= min(losses):
                     best, left = (
@@ -116,7 +122,7 @@ class LockstepSpec(SelfValidating):
             spec=self,
             sample=training.sample(),
             training=training,
-            scale=problem.scale,
+            scale=working.scale,
             seed=seed,
             parts=tuple(each.best() for each in (learners if averaged else learners[:1])),
             variance=best[1],

@@ -69,9 +69,9 @@ class WorkingRows:
             Classes: LogOdds,
         }
         scale = training.kind.pick(scales, "A smooth model")()
-        problem = cls(frame.design, x, scale.forward(y), weights, scale, np.zeros_like(rows))
-        vars(problem)["inputs"] = inputs
-        return problem
+        working = cls(frame.design, x, scale.forward(y), weights, scale, np.zeros_like(rows))
+        vars(working)["inputs"] = inputs
+        return working
 
     @property
     def kind(self) -> Response:
@@ -107,7 +107,7 @@ class SelfValidating(ScoredSpec):
     @abstractmethod
     def _cross_fit(
         self,
-        problem: WorkingRows,
+        working: WorkingRows,
         training: Training,
         folds: Folds,
         seed: int,
@@ -136,8 +136,8 @@ class SelfValidating(ScoredSpec):
         rival: Floats | None = None,
     ) -> tuple[Fit, Floats]:
         def run(seed: int) -> tuple[Fit, Floats]:
-            problem = replace(WorkingRows.of(training, self._powers), folds=folds.numbers)
-            return self._cross_fit(problem, training, folds, seed, rival)
+            working = replace(WorkingRows.of(training, self._powers), folds=folds.numbers)
+            return self._cross_fit(working, training, folds, seed, rival)
 
         # As one task, whose own tasks share these threads.
         return run_local(run, [rng.draw_seed() if self.seed is None else self.seed], threads)[0]

@@ -38,19 +38,19 @@ class Neural(ScoredSpec):
 
     def fit_training(self, training: Training) -> NeuralFit:
         seed = rng.draw_seed() if self.seed is None else self.seed
-        problem = WorkingRows.of(training, (1, 0.5), _MOST_ROWS_FOR_NETWORKS)
-        emphasis = _emphasis(problem, training)
-        columns = _network_columns(problem.inputs, problem.x, NeuralFit.rank_span) * emphasis
+        working = WorkingRows.of(training, (1, 0.5), _MOST_ROWS_FOR_NETWORKS)
+        emphasis = _emphasis(working, training)
+        columns = _network_columns(working.inputs, working.x, NeuralFit.rank_span) * emphasis
         steps = int(200 * max(1, len(columns) / 200) ** 0.7)
         return NeuralFit(
             spec=self,
             sample=training.sample(),
             training=training,
-            inputs=problem.inputs,
-            scale=problem.scale,
+            inputs=working.inputs,
+            scale=working.scale,
             seed=seed,
             emphasis=emphasis,
-            networks=neural.train(columns, problem.targets, problem.weights, steps, seed),
+            networks=neural.train(columns, working.targets, working.weights, steps, seed),
         )
 
 
@@ -75,12 +75,12 @@ class NeuralFit(InputsFit):
         )
 
 
-def _emphasis(problem: WorkingRows, training: Training) -> Floats:
+def _emphasis(working: WorkingRows, training: Training) -> Floats:
     """Scales that favour the inputs with an additive effect, without shutting out the others."""
-    part = problem.take(at_most(_MOST_ROWS_FOR_EMPHASIS, len(problem.x)))
+    part = working.take(at_most(_MOST_ROWS_FOR_EMPHASIS, len(working.x)))
     sizes = Additive().fit_problem(part, training).effect_sizes(part.x)
     padded = sizes + (0.3 * sizes.mean() or 1.0)
-    inputs = problem.inputs
+    inputs = working.inputs
     return np.sqrt(padded / padded.mean())[np.concatenate([inputs.features, inputs.numeric])]
 
 
