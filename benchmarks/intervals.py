@@ -1,6 +1,6 @@
 """Coverage and sharpness of 90% prediction intervals in simulations, beside two peers.
 
-    python -m benchmarks.intervals [--rows 2000] [--runs 5] [--members additive lightgbm]
+    python -m benchmarks.intervals [--rows 2000] [--runs 3] [--members additive lightgbm]
 
 The peers are MAPIE's conformalised quantile regression (pip install mapie) and a quantile forest.
 """
@@ -133,8 +133,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--rows", type=int, default=2000, help="training rows of each simulation")
-    add("--runs", type=int, default=5, help="tables drawn for each noise")
-    add("--forecasts", type=int, default=5, help="series drawn for each kind of demand")
+    add("--runs", type=int, default=3, help="tables drawn for each noise")
+    add("--forecasts", type=int, default=12, help="series drawn for each kind of demand")
     add("--members", nargs="+", help="default members by name (default: all)")
     add("--folds", type=int, default=10)
     add("--no-peers", action="store_true")

@@ -131,6 +131,12 @@ def calibrate(
     if clock is not None:
         curves = {name: curve.drawn_on() for name, curve in curves.items()}
     levels, scores = _tails(replace(outcomes, response=errors / spreads))
+    if clock is not None:
+        # The bias of a few past periods may last or may not, so it widens a side and narrows none.
+        even = np.quantile(
+            sizes.response / spreads, levels, weights=sizes.weights, method="inverted_cdf"
+        )
+        scores = np.array([np.minimum(scores[0], -even), np.maximum(scores[1], even)])
     widest = float(spread_at(scale, curves, variables, len(errors)).max())
     return Calibration(levels, scores, scale, curves, widest, support, clock)
 
