@@ -15,7 +15,7 @@ from pathlib import Path
 import ensemble_formula as ef
 
 STUB = Path(ef.__file__).with_suffix(".pyi")
-HEADER = "# Written by `python -m tests.make_stub`. Do not edit.\n# ruff: noqa: E501\n"
+HEADER = "# Written by `python -m tests.make_stub`. Do not edit.\n# ruff: noqa: E501, RUF100\n"
 
 
 @cache
