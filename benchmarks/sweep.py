@@ -130,7 +130,7 @@ def report(results: pd.DataFrame) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.sweep", description=__doc__)
     parser.add_argument("--tables", type=int, default=300, help="how many to draw")
-    parser.add_argument("--most-rows", type=int, default=5000, help="pass over larger tables")
+    parser.add_argument("--most-rows", type=int, default=2000, help="pass over larger tables")
     parser.add_argument("--seed", type=int, default=1, help="another seed draws other tables")
     parser.add_argument("--only", nargs="+", help="of those drawn, run these: package::item")
     parser.add_argument("--log", type=Path, help="a file of results, to resume a run from")

@@ -1,4 +1,5 @@
 # Written by `python -m tests.make_stub`. Do not edit.
+# ruff: noqa: E501, RUF100
 
 from collections.abc import Mapping, Sequence
 from typing import Any
