@@ -15,12 +15,13 @@ from ...core.response import Classes
 from ...core.spec import Spec
 from ...core.training import RowValues, Table
 from ...errors import EnsembleFormulaError, warn
+from ...formula.values.vectors import missing_rows
 from ...runtime import rng
 from ...runtime.blas import one_thread
 from ...runtime.memory import check_memory
 from .cross_fitting import CrossFitter, check_learner, describe_learner
 from .learner.ridge import Smoother, unit_sums
-from .study import Study, read_study
+from .study import LEAST_ROWS, Study, read_study
 from .table import Estimate, InfluenceTable, described, pooled, stacked
 
 if TYPE_CHECKING:
@@ -120,7 +121,7 @@ def effects(
     study = read_study(formula_or_fit, data, weights, groups, na_action)
     notes = list(study.notes)
     families = _chosen(study, variables, notes)
-    fitter = learner and (learner, CrossFitter(study, seed))
+    fitter = None if learner is None else (learner, CrossFitter(study, seed))
     with one_thread():
         slopes = [_slopes(study, family, fitter) for family in families]
     splits = [stacked(split) for split in zip(*(each.splits for each in slopes), strict=True)]
@@ -181,8 +182,7 @@ def _chosen(study: Study, variables: object, notes: list[str]) -> list[list[int]
         return max(len(study.design.variables[i].levels or ()) for i in family)
 
     if variables is not None:
-        names = variables if np.ndim(variables) else [variables]  # type: ignore[arg-type]
-        chosen = list({each[0]: each for each in map(study.family_of, names)}.values())  # type: ignore[arg-type]
+        chosen = study.families_of(variables)
     else:
         chosen = [each for each in study.families if levels(each) <= _MOST_LEVELS]
         if large := [study.name_of(each) for each in study.families if each not in chosen]:
@@ -190,9 +190,11 @@ def _chosen(study: Study, variables: object, notes: list[str]) -> list[list[int]
                 f"Held fixed, with too many levels to list: {', '.join(large)}. Name one in "
                 "variables= to see it."
             )
-    varying = [each for each in chosen if study.inputs_of(each)]
+    varying = [each for each in chosen if _varies(study, each)]
     if constant := [study.name_of(each) for each in chosen if each not in varying]:
-        notes.append(f"Left out, as the same in every row: {', '.join(constant)}.")
+        notes.append(
+            f"Left out, as nearly always missing or the same in every row: {', '.join(constant)}."
+        )
     if not varying:
         raise EnsembleFormulaError(
             " ".join(["There is no variable whose effect can be estimated.", *notes])
@@ -203,8 +205,17 @@ def _chosen(study: Study, variables: object, notes: list[str]) -> list[list[int]
     return varying
 
 
+def _known_rows(study: Study, family: list[int]) -> Positions:
+    return np.flatnonzero(~np.any([missing_rows(study.frame.values[i]) for i in family], axis=0))
+
+
+def _varies(study: Study, family: list[int]) -> bool:
+    rows = _known_rows(study, family)
+    return len(rows) >= LEAST_ROWS and any(np.ptp(study.frame.values[i][rows]) for i in family)
+
+
 def _slopes(whole: Study, family: list[int], fitter: tuple[Spec, CrossFitter] | None) -> _Slopes:
-    rows = np.flatnonzero(~whole.frame.missing()[:, family].any(axis=1))
+    rows = _known_rows(whole, family)
     study = whole if len(rows) == len(whole) else whole.take(rows)
     if fitter and study is not whole:
         fitter = fitter[0], CrossFitter(study, fitter[1].stream.seed())
@@ -265,7 +276,7 @@ def _identified(columns: Floats, residuals: Floats, weights: Floats) -> Mask:
 
 
 def _least_variances(own: Smoother, outcomes: Floats, units: Positions | None) -> Floats:
-    """The variance under equal noise, for a coefficient that few units decide, as a rare level's."""
+    """The variance under equal noise, for a coefficient that few units decide."""
     squares = unit_sums((own.root.T @ own.whitened * own.scale) ** 2, units)
     totals = squares.sum(axis=1)
     few = totals**2 < _FEW_UNITS * (squares**2).sum(axis=1)

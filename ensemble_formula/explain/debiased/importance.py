@@ -108,8 +108,7 @@ def vimp(
 
 def _sets(study: Study, variables: Any) -> dict[str, list[int]]:
     def members(names: Any) -> list[int]:
-        listed = names if np.ndim(names) else [names]
-        return sorted({i for name in listed for i in study.family_of(name)})
+        return sorted(i for family in study.families_of(names) for i in family)
 
     if isinstance(variables, Mapping):
         sets = {str(name): members(names) for name, names in variables.items()}

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
+from pandas.api.types import is_list_like
 
 from ...arrays import Floats, Positions
 from ...checks import check_choice
@@ -22,12 +23,12 @@ from ...errors import EnsembleFormulaError, did_you_mean, shown, warn
 from ...evaluation.copies import find_copies
 from ...evaluation.making_folds import row_order
 from ...evaluation.preparing import counted_rows, prepare_without_identifiers, without_idle_rows
-from ...formula import Design, Frame, Term, as_table, identifiers
+from ...formula import Design, Frame, Term, Variable, as_table, identifiers
 from ...formula.design import check_finite
 from ...formula.values.vectors import listing, missing_rows
 from .learner.adjuster import Adjuster
 
-_LEAST_ROWS = 20
+LEAST_ROWS = 20
 _LEAST_GROUPS = 3
 _FEW_GROUPS = 20
 # A factor with more levels than this is taken out as fixed effects, which costs less.
@@ -136,15 +137,20 @@ class Study:
             raise EnsembleFormulaError(f"The formula has no variable {shown(name)}.{hint}")
         return known[name]
 
+    def families_of(self, names: Any) -> list[list[int]]:
+        """For one name or several, each family once."""
+        listed = names if is_list_like(names) else [names]
+        return list({each[0]: each for each in map(self.family_of, listed)}.values())
+
     def name_of(self, variables: Iterable[int]) -> str:
         return ", ".join(self.design.variables[i].name for i in variables)
 
     def coded(self, variables: Sequence[int]) -> tuple[list[str], Floats]:
         """`lm`'s names and columns, (columns, rows), for these variables' main effects."""
-        chosen = tuple(self.design.variables[i] for i in variables)
+        used = (_without_unused(self.design.variables[i], self.frame.values[i]) for i in variables)
+        chosen, values = zip(*used, strict=True)
         terms = tuple(Term(each.label, (k,)) for k, each in enumerate(chosen))
         design = replace(self.design, variables=chosen, terms=terms, intercept=True)
-        values = tuple(self.frame.values[i] for i in variables)
         matrix = replace(self.frame, design=design, values=values).matrix()
         return list(design.column_names[1:]), matrix.T[1:]
 
@@ -212,7 +218,8 @@ def read_study(
 
     The variables labelled `complete` may have no gaps, and `.` does not stand for `exclude`.
     """
-    time, functions, left_out = None, None, []
+    time, functions = None, None
+    left_out: list[str] = []
     if isinstance(source, Fit):
         if weights is not None:
             raise EnsembleFormulaError(
@@ -223,7 +230,7 @@ def read_study(
         groups = own_groups if groups is None else groups
     elif isinstance(source, str):
         if data is None:
-            raise EnsembleFormulaError("A formula needs its table. Pass it second, as data.")
+            raise EnsembleFormulaError("A formula needs its table. Pass it as data=.")
         table, reader = as_table(data), _Reader(source, weights=weights, na_action="learn")
         exclude = (*exclude, *columns_named(table, groups))
         training, left_out = prepare_without_identifiers(
@@ -246,10 +253,10 @@ def read_study(
     frame = training.frame
     for i in variables:
         check_finite(design.variables[i].label, frame.values[i], frame.table, frame.rows)
-    if len(training) < _LEAST_ROWS:
+    if len(training) < LEAST_ROWS:
         raise EnsembleFormulaError(
             f"Only {len(training)} rows can be used, and a flexible model needs at least "
-            f"{_LEAST_ROWS}. Use lm."
+            f"{LEAST_ROWS}. Use lm."
         )
     if not np.ptp(training.response):
         raise EnsembleFormulaError(
@@ -273,6 +280,17 @@ def read_study(
             )
         notes.append(f"There are only {count} groups, so the standard errors are rough.")
     return Study(training, units, copies, clustered_by, variables, functions, tuple(notes))
+
+
+def _without_unused(variable: Variable, codes: NDArray[Any]) -> tuple[Variable, NDArray[Any]]:
+    """Less the levels whose rows were all dropped. As in R, the contrasts then start afresh."""
+    if variable.levels is None:
+        return variable, codes
+    used, recoded = np.unique_inverse(codes)
+    if len(used) in (1, len(variable.levels)):
+        return variable, codes
+    levels = tuple(variable.levels[code] for code in used)
+    return replace(variable, levels=levels, level_values=None, contrast=None), recoded
 
 
 def _rows_of(fit: Fit, data: Table | None) -> Training:
@@ -311,9 +329,8 @@ def _without_gaps(
     if not incomplete.any():
         return training
     if na_action == "learn" or (na_action is None and incomplete.mean() > 0.5):
-        names = [
-            training.frame.design.variables[variables[k]].name for k in gaps.any(0).nonzero()[0]
-        ]
+        every = training.frame.design.variables
+        names = [every[i].name for i, own in zip(variables, gaps.T, strict=True) if own.any()]
         notes.append(
             f"{incomplete.sum()} of {len(gaps)} rows have gaps, in {listing(names)}. They are "
             "kept, and in them the missing values are not held fixed."

@@ -24,7 +24,7 @@ class Predictions(NamedTuple):
 
 
 def propensity_bounds(arms: Positions, weights: Floats) -> Floats:
-    """(arms, 1): 5 / (sqrt(n) log n), of Gruber and others (2022), or less for a rare arm."""
+    """(arms, 1): 5 / (sqrt(n) log n), as in R's tmle, or less for a rare arm."""
     n = len(arms)
     shares = np.bincount(arms, weights) / weights.sum()
     return np.minimum(5 / (math.sqrt(n) * math.log(n)), shares / 5)[:, None]

@@ -272,10 +272,12 @@ def _rows(
             for arm, term in enumerate(arms.terms, start=1)
         }
         for kind in kinds:
-            for term, pair in means.items():
+            for term, (treated, control) in means.items():
                 name = term if kind == "difference" else f"{term} ({kind})"
                 yield _Row(
-                    f"{name} | {subgroup}" if subgroup else name, kind, contrast(*pair, kind)
+                    f"{name} | {subgroup}" if subgroup else name,
+                    kind,
+                    contrast(treated, control, kind),
                 )
 
 
@@ -372,10 +374,10 @@ def _overlap(arms: Arms, chances: Floats, att: bool) -> tuple[int, list[str]]:
     notes = [f"Propensities bounded at {bounds.max():.2g}: {bounded.sum()} of {len(study)} rows."]
     if (share := np.average(bounded, weights=population)) > _MOST_BOUNDED:
         notes.append(
-            f"Poor overlap: {share:.0%} of the {'treated' if att else 'rows'} had next to no chance "
-            f"of one level of {arms.name}. For them the effect is extrapolated, and the interval "
-            'may be too narrow. See plot("overlap"). Keep to rows that could have had any level, '
-            "or use effects(), which weights such rows most."
+            f"Poor overlap: {share:.0%} of the {'treated' if att else 'rows'} had next to no "
+            f"chance of one level of {arms.name}. For them the effect is extrapolated, and the "
+            'interval may be too narrow. See plot("overlap"). Keep to rows that could have had '
+            "any level, or use effects(), which weights such rows most."
         )
         warn(notes[-1])
     large = [study.inputs[k][1] for k in arms.covariates if study.adjuster.levels(k) > MOST_LEVELS]

@@ -152,6 +152,12 @@ def test_a_variable_that_others_determine_has_no_estimate():
     assert "the same in every row: same" in result.notes[0]
 
 
+def test_a_level_lost_with_its_rows_is_not_the_reference():
+    rows = study()
+    rows.loc[rows["g"] == "p", "b"] = np.nan
+    assert ef.effects("y ~ .", rows, "g").coef().dropna().index.tolist() == ["gr"]
+
+
 def test_a_level_of_one_row_is_not_given_a_tiny_error():
     rows = study()
     rows.loc[0, "g"] = "z"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -26,8 +26,8 @@ class Proposer:
 
     def blocks(self, scores: Floats, model: dict[Block, Floats]) -> dict[Block, int]:
         """`scores` are weighted residuals, and `model` holds each block's coefficients."""
-        strengths: Counter[int] = Counter()
-        bends: Counter[int] = Counter()
+        strengths: dict[int, float] = defaultdict(float)
+        bends: dict[int, float] = defaultdict(float)
         for block, coefficients in model.items():
             for i in block.inputs:
                 size = float(np.abs(coefficients).max())
@@ -42,7 +42,7 @@ class Proposer:
         proposed |= dict(self._boxes(scores, model, leading[:_MOST_CROSSED]))
         if len(leading) > 1:
             proposed |= dict(self._interactions(scores, model, sorted(leading[:_MOST_CROSSED])))
-            wide = [*self._index(model), *self._kernel(bends, leading)]
+            wide = [*self._index(model), *self._kernel(bends)]
             if len(leading) > 2 and not any(block.kind == "products" for block in self.tried):
                 wide += [Block("products", tuple(sorted(leading[:_MOST_IN_PRODUCTS])))]
             proposed |= {block: 2 for block in wide if block not in self.tried}
@@ -55,12 +55,12 @@ class Proposer:
         if len(lines) > 1 and self.rounds < 3:
             yield Block("index", tuple(lines), tuple(np.concatenate(list(lines.values()))))
 
-    def _kernel(self, bends: Counter[int], leading: list[int]) -> Iterator[Block]:
+    def _kernel(self, bends: dict[int, float]) -> Iterator[Block]:
         """Among the inputs that are known to act otherwise than along a line."""
         inputs = self.basis.inputs
         bent = [
             i
-            for i, size in bends.most_common()
+            for i, size in sorted(bends.items(), key=lambda each: -each[1])
             if size > 0.15 * max(bends.values()) and not isinstance(inputs[i], Factor)
         ]
         if len(bent) > 1 and self.rounds in (1, 3):
@@ -100,7 +100,7 @@ class Proposer:
         if statistics[one, other] > 2 * np.log(100 * pairs):
             yield self._cross(scores, inputs[owners[one]], inputs[owners[other]]), 200 * pairs
         if len(inputs) > 2:
-            yield from self._triples(scores, inputs[:_MOST_CROSSED], shapes[starts])
+            yield from self._triples(scores, inputs, shapes[starts])
 
     def _cross(self, scores: Floats, i: int, j: int) -> Block:
         """The best product of two steps, which neither step need give away."""

@@ -22,7 +22,7 @@ def unit_sums(values: Floats, units: Positions | None) -> Floats:
     if units is None:
         return values
     size = units.max() + 1
-    return np.array([np.bincount(units, each, size) for each in values]).reshape(-1, size)
+    return np.array([np.bincount(units, each, size) for each in values], dtype=np.float64)
 
 
 def inverse_root(gram: Floats, penalties: Floats) -> Floats:
@@ -83,7 +83,7 @@ def _without_own_pull(whitened: Floats, residuals: Floats) -> Floats:
     """For units of one size, (units, size, width): by the smaller of two equal systems."""
     size, width = whitened.shape[1:]
     if size <= width:
-        return np.linalg.solve(np.eye(size) - whitened @ whitened.mT, residuals)
+        return np.asarray(np.linalg.solve(np.eye(size) - whitened @ whitened.mT, residuals), float)
     inner = np.linalg.solve(np.eye(width) - whitened.mT @ whitened, whitened.mT @ residuals)
     return residuals + whitened @ inner
 
@@ -136,7 +136,7 @@ class FixedEffects:
         kept = np.ones(len(units))
         for codes in self.factors:
             cells = np.unique_inverse(units * (codes.max() + 1) + codes)[1]
-            share = np.bincount(cells, self.weights)[cells]
-            share /= np.bincount(codes, self.weights)[codes]
+            own, whole = (np.bincount(each, self.weights)[each] for each in (cells, codes))
+            share = own / whole
             kept *= np.where(share > _MOST_LEVERAGE, 1, 1 - share)
         return np.asarray(kept**-0.5)

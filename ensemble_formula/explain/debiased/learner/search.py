@@ -60,7 +60,9 @@ class Search:
         self.coefficients = np.zeros(len(fixed))
         self.blocks: list[Block] = []
         self.widths = np.empty(0, dtype=np.int64)
-        self.penalties = self.dfs = np.empty(0)
+        self.penalties: Floats = np.empty(0)
+        self.gram: Floats
+        self.moments: Floats
 
     def run(self, inputs: Sequence[int]) -> Model:
         lines = [Block("line", (i,)) for i in inputs]
@@ -113,7 +115,8 @@ class Search:
     def _affordable(
         self, found: list[tuple[Block, Floats, float]]
     ) -> list[tuple[Block, Floats, float]]:
-        room, others, taken = _MOST_FEATURES - len(self.features), 0, []
+        room, others = _MOST_FEATURES - len(self.features), 0
+        taken: list[tuple[Block, Floats, float]] = []
         places = len(self.target) // _ROWS_PER_BLOCK - sum(b.kind != "line" for b in self.blocks)
         for each in found:
             others += each[0].kind != "curve"
@@ -152,15 +155,15 @@ class Search:
         excess = self._noises(self.features[self.n_fixed :], self.widths) / self.noise
         for _ in range(_TUNINGS):
             shrunk = (self.root**2).sum(axis=0) * self._each_penalty()
-            self.dfs = np.add.reduceat(np.maximum(1 - shrunk[self.n_fixed :], 1e-9), starts)
+            dfs = np.add.reduceat(np.maximum(1 - shrunk[self.n_fixed :], 1e-9), starts)
             sizes = np.add.reduceat(self.coefficients[self.n_fixed :] ** 2, starts)
-            tuned = self.noise * excess * self.dfs / (sizes + 1e-30)
+            tuned = self.noise * excess * dfs / (sizes + 1e-30)
             # Separated classes would drive a logistic penalty to 0.
             self.penalties = tuned.clip(1e-3 if self.logistic else 1e-8, 1e12)
             if self.logistic:
                 self._weigh()
             self._solve()
-        self._keep(self.dfs > _LEAST_DF)
+        self._keep(dfs > _LEAST_DF)
 
     def _keep(self, kept: np.ndarray) -> None:
         columns = np.append(np.ones(self.n_fixed, dtype=bool), np.repeat(kept, self.widths))
