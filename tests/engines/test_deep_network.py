@@ -1,4 +1,4 @@
-"""The compiled steps, against finite differences of the plain network."""
+"""The compiled steps, against finite differences and the plain equations."""
 
 import numpy as np
 import pytest
@@ -26,6 +26,20 @@ def test_gradients_are_those_of_the_loss(outputs, numbers):
     slopes = [(loss(descent.parameters + h) - loss(descent.parameters - h)) / 2e-6 for h in nudges]
     assert np.abs(slopes).max() > 0.05
     assert_allclose(descent.gradient, slopes, atol=2e-5)
+
+
+def test_scores_are_those_of_the_plain_equations():
+    draw = np.random.default_rng(0)
+    x = draw.normal(size=(150, 5))
+    descent = Descent(x, 3, np.eye(2)[np.arange(150) % 2], np.ones(150), units=7, seed=1)
+    net = descent.network(draw.normal(0, 0.5, len(descent.parameters)))
+    cosines = np.cos(2 * np.pi * (x[:, :3, None] * net.frequencies + net.phases))
+    embedded = np.einsum("ijk,jek->ije", cosines, net.mixing).reshape(150, -1)
+    values = np.hstack([x, embedded]) * net.scales
+    for weights, biases in zip(net.weights, net.biases, strict=True):
+        sums = values @ weights.T + biases
+        values = sums * (1 + sums / np.sqrt(sums**2 + net.gate)) / 2
+    assert_allclose(net.scores(x), sums, atol=2e-5)
 
 
 def test_it_learns_a_sharp_curve_and_an_interaction():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -82,8 +82,15 @@ class Stepwise:
         return Boosted(text, rounds, self._given, {}, gains, feature_scales=self._scales)
 
 
-def scores(model: Boosted, features: Floats) -> Floats:
-    """Numbers, or log odds with a column for each class."""
-    raw = model.predict(features, "raw")
-    binary = model.parameters["objective"] == "binary"
-    return np.hstack([np.zeros_like(raw), raw]) if binary else raw
+def scorer(model: Boosted) -> Callable[[Floats], Floats]:
+    """From features to numbers, or to log odds with a column for each class."""
+    from .leaf_masks import leaf_masks, sum_trees
+
+    masks, binary = leaf_masks(model.text), model.parameters["objective"] == "binary"
+
+    def scores(features: Floats) -> Floats:
+        outputs = max(model.parameters["num_class"], 1)
+        raw = sum_trees(masks, rescaled(features, model.feature_scales), outputs)
+        return np.hstack([np.zeros_like(raw), raw]) if binary else raw
+
+    return scores

@@ -6,6 +6,7 @@ follow sharp bends in one variable. A learned scale on each input lets it shut o
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...arrays import Floats
+from ...errors import EnsembleFormulaError
 from ...runtime.parallel import stop_if_abandoned
 
 Singles = NDArray[np.float32]
@@ -22,7 +24,6 @@ _EMBEDDED = 3
 _HIDDEN_LAYERS = 3
 _GATE = 2.0
 _STEPS_BETWEEN_CHECKS = 500
-_ROWS_PER_BLOCK = 512
 # The share of a cycle in which the learning rate rises. In the rest it falls to 0.
 _WARM_UP = 0.15
 
@@ -46,17 +47,32 @@ class DeepNetwork:
 
     def scores(self, x: Floats) -> Floats:
         """Shape (rows, outputs): estimates, or log odds."""
-        starts = range(0, max(len(x), 1), _ROWS_PER_BLOCK)
-        return np.hstack([self._forward(x[i : i + _ROWS_PER_BLOCK].T) for i in starts]).T
+        from .deep_steps import forward
 
-    def _forward(self, x: Floats) -> Floats:
-        turns = self.frequencies[:, :, None] * x[: len(self.phases), None] + self.phases[:, :, None]
-        embedded = self.mixing @ np.cos(2 * np.pi * (turns - np.rint(turns)))
-        values = self.scales[:, None] * np.vstack([x, *embedded])
-        for weights, biases in zip(self.weights[:-1], self.biases, strict=False):
-            sums = weights @ values + biases[:, None]
-            values = sums * (0.5 + 0.5 * sums / np.sqrt(sums * sums + self.gate))
-        return self.weights[-1] @ values + self.biases[-1][:, None]
+        if x.shape[1] + math.prod(self.mixing.shape[:2]) != len(self.scales):
+            raise EnsembleFormulaError("The network does not fit its inputs. Fit it again.")
+        # In double precision, a row gets the same digits alone and in a batch.
+        embedding = (each.astype(float) for each in (self.frequencies, self.phases, self.mixing))
+        layers = (
+            tuple(each.astype(float) for each in part) for part in (self.weights, self.biases)
+        )
+        return forward(
+            np.ascontiguousarray(x, float),
+            (*embedding, self.scales.astype(float), *layers),
+            self.gate,
+        )
+
+    def after_loading(self) -> None:
+        """Compiled code follows these shapes."""
+        numbers, embedded, cosines = self.mixing.shape
+        sizes = [len(self.scales), *(len(each) for each in self.biases)]
+        sound = (
+            self.frequencies.shape == self.phases.shape == (numbers, cosines)
+            and len(self.scales) >= numbers * (embedded + 1)
+            and [each.shape for each in self.weights] == list(zip(sizes[1:], sizes, strict=False))
+        )
+        if not sound:
+            raise ValueError("a network's layers do not fit together")
 
 
 class Descent:

@@ -1,4 +1,4 @@
-"""The compiled steps that train a `DeepNetwork`.
+"""The compiled steps that train and apply a `DeepNetwork`.
 
 Arrays hold a row for each unit and a column for each row of the batch, so that every inner loop
 runs along memory. `layers` and `slopes` are a network's arrays, and their gradients.
@@ -14,6 +14,8 @@ from ...runtime.kernel_cache import compiled
 
 Singles = NDArray[np.float32]
 single = np.float32
+# Small enough for the cache.
+_ROWS_PER_BLOCK = 64
 _OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy"}
 _step = extending.register_jitable(**_OPTIONS)
 
@@ -169,4 +171,28 @@ def _descend(
         _adam(parameters, gradient, moments, shares, decays, rates[step], done + step + 1)
 
 
+def _forward(x: Any, layers: Any, gate: float) -> Any:
+    phases, scales, matrices, biases = layers[1], layers[3], layers[4], layers[5]
+    scores, width = np.empty((len(x), len(biases[-1]))), x.shape[1]
+    for first in range(0, len(x), _ROWS_PER_BLOCK):
+        size = min(_ROWS_PER_BLOCK, len(x) - first)
+        values = np.empty((len(scales), size))
+        for i in range(size):
+            for j in range(width):
+                values[j, i] = x[first + i, j]
+        _embed(layers, values, width, np.empty((phases.shape[0], phases.shape[1], size)))
+        for j in range(len(scales)):
+            for i in range(size):
+                values[j, i] *= scales[j]
+        for layer in range(len(matrices)):
+            values = np.dot(matrices[layer], values)
+            if layer < len(matrices) - 1:
+                _activate(values, biases[layer], gate, np.empty_like(values))
+        for i in range(size):
+            for k in range(len(values)):
+                scores[first + i, k] = values[k, i] + biases[-1][k]
+    return scores
+
+
 descend = compiled(_descend, nogil=True, **_OPTIONS)
+forward = compiled(_forward, nogil=True, **_OPTIONS)

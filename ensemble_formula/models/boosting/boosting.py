@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,7 +15,7 @@ from ...checks import check_count, check_share
 from ...core.records import record
 from ...core.response import Classes, Numbers
 from ...engines.boosting.gate import Boosted, Rows
-from ...engines.boosting.stepwise import Stepwise, scores
+from ...engines.boosting.stepwise import Stepwise, scorer
 from ..smooth.linear_trees import categorical_features, tree_sizes
 from ..smooth.lockstep import Learned, Learner, LockstepFit, LockstepSpec, Starter
 from ..smooth.numeric_inputs import at_most
@@ -160,7 +161,14 @@ class BoostingPart(Learned):
     trees: Boosted
 
     def scores(self, x: Floats) -> Floats:
-        return scores(self.trees, _columns(x, self.pairs, self.encodings))
+        return self._scorer(_columns(x, self.pairs, self.encodings))
+
+    @cached_property
+    def _scorer(self) -> Callable[[Floats], Floats]:
+        return scorer(self.trees)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_scorer"}
 
 
 @record
