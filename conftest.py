@@ -1,5 +1,7 @@
 """Settings shared by the tests and the docstring examples."""
 
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,6 +19,14 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def seeded_stream():
     ef.set_seed(1)
+
+
+@pytest.fixture(autouse=True)
+def closed_figures():
+    """Once a test has imported pyplot, it keeps every later figure."""
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")
 
 
 @pytest.fixture(autouse=True)

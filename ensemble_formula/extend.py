@@ -1,12 +1,12 @@
 """What a model of your own is made from. docs/own-model.md shows how."""
 
 from .checks import check_choice, check_count, check_flag, check_share, print_settings
-from .core.coefficients import CoefficientTable
+from .core.declaring.records import finding, option, per_row, record
 from .core.fit import Statistic
 from .core.fitting import fitting
 from .core.folds import Folds
-from .core.records import finding, option, per_row, record
-from .core.regression import RegressionFit, RegressionSpec
+from .core.inference.coefficients import CoefficientTable
+from .core.inference.regression import RegressionFit, RegressionSpec
 from .core.response import Classes, Numbers, Response
 from .core.spec import Host
 from .core.training import Table, Training

@@ -8,7 +8,7 @@ import jedi
 import pytest
 
 import ensemble_formula as ef
-from ensemble_formula.core.coefficients import CoefficientTable
+from ensemble_formula.core.inference.coefficients import CoefficientTable
 from tests import make_stub
 
 PUBLIC = {name: getattr(ef, name) for name in ef.__all__ if name not in ("datasets", "extend")}

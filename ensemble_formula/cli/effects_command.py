@@ -7,7 +7,7 @@ from typing import Any
 import ensemble_formula as ef
 
 from ..checks import print_settings
-from ..core.coefficients import CoefficientTable
+from ..core.inference.coefficients import CoefficientTable
 from ..errors import EnsembleFormulaError
 from ..formula import quote
 from ..render.printed_tables import frame_block

@@ -19,10 +19,10 @@ from ..errors import EnsembleFormulaError
 from ..formula import Design, Frame, Variable, as_table
 from ..render.exhibits import Exhibits
 from ..render.summary import Summary
+from .declaring.records import Conditional, per_row, record
 from .level_averaging import mixed_predictions, split_by_levels, unseen_factors
 from .new_rows import NewRows, new_rows, read_new_rows
 from .outcomes import Outcomes
-from .records import Conditional, per_row, record
 from .response import Response
 from .spec import Spec
 from .sums import Sum

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from .docstrings import with_parameters
+from .declaring.docstrings import with_parameters
 from .spec import Spec
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -15,9 +15,9 @@ from ..checks import check_choice
 from ..errors import EnsembleFormulaError, warn
 from ..formula import Formula, as_table, identifiers, learn
 from ..runtime import rng
-from .equality import same_value
+from .declaring.equality import same_value
+from .declaring.records import aliases, record
 from .folds import Folds
-from .records import aliases, record
 from .response import Classes, Columns, Numbers, Response
 from .training import (
     Functions,

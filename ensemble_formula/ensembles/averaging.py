@@ -9,8 +9,8 @@ from typing import Any, ClassVar, Self
 import pandas as pd
 
 from ..checks import known_arguments
+from ..core.declaring.records import record
 from ..core.fit import Fit
-from ..core.records import record
 from ..core.spec import Host, Spec, brief
 from ..core.training import RowValues, Sample, Table, Training
 from ..errors import EnsembleFormulaError

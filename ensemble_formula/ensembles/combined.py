@@ -13,13 +13,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..arrays import Floats, Positions
+from ..core.declaring.records import per_row, record
 from ..core.fit import QUANTILES, Fit
 from ..core.folds import Folds
 from ..core.level_averaging import average_jointly
 from ..core.new_rows import new_rows
 from ..core.outcomes import Outcomes
 from ..core.quantiles import checked_shares, quantile_names
-from ..core.records import per_row, record
 from ..core.sums import Addend, MemberSum
 from ..core.training import Table
 from ..errors import EnsembleFormulaError

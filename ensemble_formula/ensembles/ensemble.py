@@ -13,9 +13,9 @@ import pandas as pd
 
 from ..arrays import Mask, Positions
 from ..checks import check_choice, check_count
+from ..core.declaring.records import record
 from ..core.fit import Fit
 from ..core.fitting import fitting
-from ..core.records import record
 from ..core.response import Classes, Columns, Numbers
 from ..core.spec import Host, Spec
 from ..core.training import RowValues, Table, Training, columns_named, row_mask, row_weights

@@ -11,9 +11,9 @@ import pandas as pd
 
 from ..arrays import Floats
 from ..checks import check_choice, print_settings
+from ..core.declaring.records import finding, only_if, record
 from ..core.fit import Fit, Statistic
 from ..core.new_rows import new_rows
-from ..core.records import finding, only_if, record
 from ..core.response import Classes
 from ..core.training import Table
 from ..errors import EnsembleFormulaError
@@ -226,7 +226,7 @@ class EnsembleFit(CombinedFit):
         -------
         Figure
         """
-        from ..render.ensemble_plots import members_plot
+        from ..render.plots.ensemble_plots import members_plot
 
         if data is not None:
             return super().plot(data, ax=ax)
@@ -248,7 +248,7 @@ class EnsembleFit(CombinedFit):
         -------
         Figure
         """
-        from ..render.ensemble_plots import correlation_plot
+        from ..render.plots.ensemble_plots import correlation_plot
 
         if (table := self._assessed.correlations) is None:
             raise self._no_held_out_rows()
@@ -267,7 +267,7 @@ class EnsembleFit(CombinedFit):
         -------
         Figure
         """
-        from ..render.ensemble_plots import calibration_plot
+        from ..render.plots.ensemble_plots import calibration_plot
 
         if (tables := self._assessed.reliability) is None:
             raise self._no_held_out_rows()

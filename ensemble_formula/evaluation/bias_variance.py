@@ -34,7 +34,7 @@ class BiasVariance(PlottedTable):
     """Each model's error and its parts."""
 
     def _figure(self, ax: Axes | None) -> Figure:
-        from ..render.tree_plots import stacked_errors
+        from ..render.plots.tree_plots import stacked_errors
 
         first = "Squared bias" if "noise" in self else "Squared bias and noise"
         names = {"bias_squared": first, "variance": "Variance", "noise": "Noise"}

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ..checks import check_choice, known_arguments
-from ..core.coefficients import Vcov, describe_covariance
-from ..core.regression import Reductions, RegressionFit, regression_of
-from ..core.terms import design_terms
+from ..core.inference.coefficients import Vcov, describe_covariance
+from ..core.inference.regression import Reductions, RegressionFit, regression_of
+from ..core.inference.terms import design_terms
 from ..core.training import Table
 from ..errors import EnsembleFormulaError
 from ..render.anova_tables import anova_table

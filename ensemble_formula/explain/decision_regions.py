@@ -61,7 +61,7 @@ def plot_decision_regions(
     >>> table = {"x": [1, 2, 3, 4], "z": [1, 4, 2, 3], "y": ["a", "a", "b", "b"]}
     >>> ef.plot_decision_regions(ef.tree("y ~ x + z", table)).savefig("regions.png")
     """
-    from ..render.effect_plots import decision_regions
+    from ..render.plots.effect_plots import decision_regions
 
     models = {str(k): v for k, v in fit.items()} if isinstance(fit, Mapping) else {"": fit}
     first = _checked_classifiers(models)

@@ -12,12 +12,12 @@ import pandas as pd
 
 from ..arrays import Floats, Positions
 from ..checks import check_count, check_flag, check_share, known_arguments
-from ..core.coefficients import Vcov
-from ..core.distributions import t_quantile
 from ..core.fit import Fit
+from ..core.inference.coefficients import Vcov
+from ..core.inference.distributions import t_quantile
+from ..core.inference.regression import RegressionFit
 from ..core.level_averaging import unseen_factors
 from ..core.new_rows import new_rows
-from ..core.regression import RegressionFit
 from ..core.response import Classes, Numbers, Response
 from ..core.training import Table
 from ..engines.linear.families import Family
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from ..render.effect_plots import Effect
+    from ..render.plots.effect_plots import Effect
 
 _ROWS_AT_ONCE = 2**16
 _MOST_GRID_POINTS = 1_000_000
@@ -49,7 +49,7 @@ class PartialDependence(PlottedTable):
 
     def drawing(self) -> Effect:
         """What its plot shows. Of two classes, that is the second."""
-        from ..render.effect_plots import Effect
+        from ..render.plots.effect_plots import Effect
 
         factors, width, label = self.attrs["factors"], self.attrs["effects"], self.attrs["label"]
         count = len(factors)
@@ -65,7 +65,7 @@ class PartialDependence(PlottedTable):
         return Effect(self.iloc[:, :count], factors, means, label, limits, curves)
 
     def _figure(self, ax: Axes | None) -> Figure:
-        from ..render.effect_plots import effect_plot
+        from ..render.plots.effect_plots import effect_plot
 
         return effect_plot(self.drawing(), ax)
 

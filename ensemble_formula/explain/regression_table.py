@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from ..checks import check_choice, check_count, check_flag, check_share, known_arguments
-from ..core.coefficients import CoefficientTable, Vcov, describe_covariance
 from ..core.fit import Fit
+from ..core.inference.coefficients import CoefficientTable, Vcov, describe_covariance
 from ..core.training import Table
 from ..errors import EnsembleFormulaError, did_you_mean
 from ..render.side_by_side import RegressionTable

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from ..checks import check_arguments, check_choice, check_count, check_flag, known_arguments
-from ..core.regression import RegressionFit, RegressionSpec, Submodel, regression_of
-from ..core.terms import TermKey, design_terms, formula_terms, is_marginal, term_text
+from ..core.inference.regression import RegressionFit, RegressionSpec, Submodel, regression_of
+from ..core.inference.terms import TermKey, design_terms, formula_terms, is_marginal, term_text
 from ..core.training import Table, Training
 from ..errors import EnsembleFormulaError, did_you_mean
 from ..render.anova_tables import anova_table

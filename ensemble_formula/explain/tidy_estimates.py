@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
-from ..core.coefficients import CoefficientTable, Vcov
+from ..core.declaring.records import record
 from ..core.fit import Statistic
-from ..core.records import record
+from ..core.inference.coefficients import CoefficientTable, Vcov
 from ..core.training import Table
 from ..errors import EnsembleFormulaError
 

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ..checks import check_choice, check_flag
-from ..core.records import checked_options, one_of, option, whole_number
+from ..core.declaring.records import checked_options, one_of, option, whole_number
 from ..errors import EnsembleFormulaError, warn
 from .value_labels import ValueLabels
 

@@ -10,8 +10,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..checks import check_choice, check_count, print_settings
+from ..core.declaring.records import per_row, record
 from ..core.fitting import fitting
-from ..core.records import per_row, record
 from ..core.response import Classes, Numbers, Response
 from ..core.spec import Spec
 from ..core.training import (

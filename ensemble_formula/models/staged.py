@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from ..checks import check_count
+from ..core.declaring.records import record
 from ..core.fit import Fit
-from ..core.records import record
 
 
 @record

@@ -9,8 +9,8 @@ from importlib.resources import files
 from typing import TYPE_CHECKING
 
 from ..checks import check_flag, known_arguments
-from ..core.coefficients import CoefficientTable
 from ..core.fit import Fit
+from ..core.inference.coefficients import CoefficientTable
 from ..core.new_rows import new_rows
 from ..core.training import Table
 from ..formula import as_table

@@ -10,8 +10,8 @@ from numbers import Integral, Real
 import numpy as np
 import pandas as pd
 
-from ..core.coefficients import CoefficientTable
 from ..core.fit import Fit
+from ..core.inference.coefficients import CoefficientTable
 from ..core.response import Columns
 from ..errors import EnsembleFormulaError
 from ..evaluation.compare import compare

@@ -10,15 +10,15 @@ from functools import partial
 import pandas as pd
 
 from ..arrays import Floats
-from ..core.coefficients import CoefficientTable
 from ..core.fit import Fit
-from ..core.regression import RegressionFit
+from ..core.inference.coefficients import CoefficientTable
+from ..core.inference.regression import RegressionFit
 from ..ensembles.importance import sensitivity
 from ..errors import EnsembleFormulaError
 from ..explain.partial_dependence import is_factor, partial_dependence, usual_values
 from ..explain.rows import model_columns, rows_of, sampled
-from ..render.effect_plots import Effect, effect_panels
 from ..render.number_format import format_p_values
+from ..render.plots.effect_plots import Effect, effect_panels
 from .accuracy import some_rows
 from .blocks import MOST_ROWS, Passage, Piece, grid, picture
 

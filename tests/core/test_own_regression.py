@@ -11,9 +11,9 @@ from scipy.stats import chi2, norm
 from statsmodels.discrete.discrete_model import MNLogit
 
 import ensemble_formula as ef
-from ensemble_formula.core.coefficients import CoefficientTable, Statistic
-from ensemble_formula.core.records import record
-from ensemble_formula.core.regression import RegressionFit, RegressionSpec, Submodel
+from ensemble_formula.core.declaring.records import record
+from ensemble_formula.core.inference.coefficients import CoefficientTable, Statistic
+from ensemble_formula.core.inference.regression import RegressionFit, RegressionSpec, Submodel
 
 
 def probabilities(x, slopes):

@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 
 import ensemble_formula as ef
 from ensemble_formula import extend
-from ensemble_formula.core.equality import same_value
+from ensemble_formula.core.declaring.equality import same_value
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import ensemble_formula as ef
-from ensemble_formula.core.records import record
+from ensemble_formula.core.declaring.records import record
 from ensemble_formula.models.linear.lm import LmFit
 
 

@@ -5,7 +5,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import ensemble_formula as ef
-from ensemble_formula.core.records import record
+from ensemble_formula.core.declaring.records import record
 from tests.ensembles.helpers import classed, curved
 
 

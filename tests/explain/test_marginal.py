@@ -9,8 +9,8 @@ import pytest
 from matplotlib.figure import Figure
 
 import ensemble_formula as ef
-from ensemble_formula.core.delta_method import DeltaMethod, Linearised
-from ensemble_formula.core.records import record
+from ensemble_formula.core.declaring.records import record
+from ensemble_formula.core.inference.delta_method import DeltaMethod, Linearised
 from ensemble_formula.errors import EnsembleFormulaError, EnsembleFormulaWarning
 from ensemble_formula.explain.marginal.over_grid import reference_grid
 from ensemble_formula.explain.marginal.over_grid.multiplicity import Multiplicity, range_tail

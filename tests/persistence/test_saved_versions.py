@@ -75,7 +75,9 @@ def test_every_class_that_a_model_can_hold_is_listed():
         elif hint not in reachable and hint.__module__.startswith("ensemble_formula."):
             reachable.add(hint)
             waiting += [*hint.__subclasses__(), *get_type_hints(hint).values()]
-    concrete = {each for each in reachable if not inspect.isabstract(each)}
+    concrete = {
+        each for each in reachable if not inspect.isabstract(each) and each.__name__[0] != "_"
+    }
     leaves = {each for each in concrete if not reachable.intersection(each.__subclasses__())}
     assert leaves - set(map(saved_class, CLASSES)) == set()
 

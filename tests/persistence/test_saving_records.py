@@ -8,7 +8,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import ensemble_formula as ef
-from ensemble_formula.core.records import finding, per_row, record
+from ensemble_formula.core.declaring.records import finding, per_row, record
 from ensemble_formula.persistence.classes import RENAMED
 from ensemble_formula.render.summary import Summary
 from tests.every_model import example_table

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ...arrays import Floats
 from ...core.fit import Fit
-from ...core.regression import RegressionFit
+from ...core.inference.regression import RegressionFit
 from ...errors import EnsembleFormulaError
 
 CRITERIA = ("aic", "aicc", "bic")

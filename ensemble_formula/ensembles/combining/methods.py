@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from ...checks import check_choice
+from ...core.declaring.records import record
 from ...core.fit import Fit
-from ...core.records import record
 from ...core.response import Classes, Numbers, Response
 from ...core.spec import Host, Spec
 from ...core.training import RowValues, Training

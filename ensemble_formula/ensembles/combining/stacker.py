@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from ...arrays import Floats
-from ...core.coefficients import CoefficientTable
 from ...core.fit import Fit
+from ...core.inference.coefficients import CoefficientTable
 from ...core.response import Classes, Numbers, Response
 from ...core.spec import Host, Spec
 from ...core.training import Training

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from ...arrays import Floats
 from ...checks import print_settings
+from ...core.declaring.records import one_of, record, whole_number
 from ...core.fit import Statistic
 from ...core.fitting import fitting
-from ...core.records import one_of, record, whole_number
 from ...core.response import Classes, Numbers
 from ...core.spec import Spec
 from ...core.training import Table, Training

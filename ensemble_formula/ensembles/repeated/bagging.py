@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from ...arrays import Floats
 from ...checks import check_count, check_flag, check_share, print_settings
+from ...core.declaring.records import one_of, option, per_row, record
 from ...core.fit import Statistic
 from ...core.fitting import fitting
-from ...core.records import one_of, option, per_row, record
 from ...core.response import Classes
 from ...core.spec import Spec
 from ...core.training import Table, Training

@@ -13,8 +13,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ...arrays import Floats
+from ...core.declaring.records import checked_options, only_if, option, record, whole_number
 from ...core.fit import Fit, check_spec
-from ...core.records import checked_options, only_if, option, record, whole_number
 from ...core.response import Classes
 from ...core.spec import Host, Spec
 from ...core.sums import TreeSum
@@ -202,7 +202,7 @@ class ErrorCurve(PlottedTable):
     """An ensemble's error by its number of learners."""
 
     def _figure(self, ax: Axes | None) -> Figure:
-        from ...render.tree_plots import error_curves
+        from ...render.plots.tree_plots import error_curves
 
         return error_curves(self, self.attrs["measure"], ax)
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from ...arrays import Floats, Mask, Positions
 from ...checks import known_arguments
+from ...core.declaring.records import record
 from ...core.fit import Fit
-from ...core.records import record
 from ...core.response import Classes
 from ...core.spec import Spec
 from ...core.training import RowValues, Table

@@ -11,8 +11,8 @@ import pandas as pd
 
 from ...arrays import Floats, Positions
 from ...checks import check_share, known_arguments
-from ...core.distributions import chi_squared_tail, t_quantile
 from ...core.fit import Fit
+from ...core.inference.distributions import chi_squared_tail, t_quantile
 from ...core.spec import Spec
 from ...core.training import RowValues, Table
 from ...errors import EnsembleFormulaError

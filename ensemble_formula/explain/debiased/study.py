@@ -14,8 +14,8 @@ from pandas.api.types import is_list_like
 
 from ...arrays import Floats, Positions
 from ...checks import check_choice
+from ...core.declaring.records import record
 from ...core.fit import Fit
-from ...core.records import record
 from ...core.response import Classes, Columns, Numbers
 from ...core.spec import Spec
 from ...core.training import Functions, RowValues, Table, Training, columns_named

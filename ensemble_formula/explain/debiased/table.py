@@ -11,9 +11,9 @@ import pandas as pd
 
 from ...arrays import Floats, Positions
 from ...checks import print_settings
-from ...core.coefficients import Block, CoefficientTable, Vcov
+from ...core.declaring.records import record
 from ...core.fit import Statistic
-from ...core.records import record
+from ...core.inference.coefficients import Block, CoefficientTable, Vcov
 from ...core.training import Table
 from ...errors import EnsembleFormulaError
 from ...render.summary import Summary

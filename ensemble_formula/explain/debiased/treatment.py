@@ -10,9 +10,9 @@ import pandas as pd
 
 from ...arrays import Floats, Mask
 from ...checks import check_choice, check_share, known_arguments
-from ...core.coefficients import Block, Vcov
-from ...core.distributions import f_tail, t_quantile, t_tails
-from ...core.records import record
+from ...core.declaring.records import record
+from ...core.inference.coefficients import Block, Vcov
+from ...core.inference.distributions import f_tail, t_quantile, t_tails
 from ...core.spec import Spec
 from ...core.training import RowValues, Table, columns_named
 from ...errors import EnsembleFormulaError, did_you_mean, shown, warn
@@ -83,7 +83,7 @@ class TreatmentEffect(InfluenceTable):
         Figure
         """
         from ...render.causal import plots
-        from ...render.regression_plots import coefficient_plot
+        from ...render.plots.regression_plots import coefficient_plot
 
         if check_choice("which", which, ("effects", "overlap", "balance")) == "overlap":
             return plots.overlap_plot(self.propensities, self.received, ax)

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from ...checks import check_choice, known_arguments
-from ...core.coefficients import Vcov
-from ...core.delta_method import Linearised
 from ...core.fit import Fit
+from ...core.inference.coefficients import Vcov
+from ...core.inference.delta_method import Linearised
 from ...core.new_rows import new_rows
 from ...core.training import RowValues, Table
 from ...errors import EnsembleFormulaError, shown, warn

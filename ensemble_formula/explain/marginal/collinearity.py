@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ...checks import known_arguments
-from ...core.regression import RegressionFit, regression_of
+from ...core.inference.regression import RegressionFit, regression_of
 from ...errors import EnsembleFormulaError, warn
 from ...formula.values.vectors import listing
 

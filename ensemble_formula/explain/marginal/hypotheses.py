@@ -13,10 +13,10 @@ from numpy.typing import ArrayLike
 
 from ...arrays import Floats
 from ...checks import check_choice, known_arguments
-from ...core.coefficients import Vcov, is_classical
-from ...core.delta_method import DeltaMethod, wald_statistic
-from ...core.distributions import chi_squared_tail, f_tail
-from ...core.regression import RegressionFit, regression_of
+from ...core.inference.coefficients import Vcov, is_classical
+from ...core.inference.delta_method import DeltaMethod, wald_statistic
+from ...core.inference.distributions import chi_squared_tail, f_tail
+from ...core.inference.regression import RegressionFit, regression_of
 from ...core.training import Table
 from ...errors import EnsembleFormulaError, did_you_mean, shown, warn
 from ...render.anova_tables import anova_table

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from ...checks import check_choice, check_flag, check_share, known_arguments
-from ...core.coefficients import Vcov, describe_covariance
-from ...core.delta_method import Linearised
-from ...core.regression import RegressionFit, regression_of
+from ...core.inference.coefficients import Vcov, describe_covariance
+from ...core.inference.delta_method import Linearised
+from ...core.inference.regression import RegressionFit, regression_of
 from ...core.training import Table
 from ...errors import EnsembleFormulaError, warn
 from ...render.plotted import PlottedTable

@@ -51,7 +51,7 @@ class ShapValues(PlottedTable):
         Figure
             With a panel for each class, if there are more than two.
         """
-        from ...render.shap_plots import waterfalls
+        from ...render.plots.shap_plots import waterfalls
 
         row = check_count("row", row, least=0, most=len(self._rows) - 1)
         steps = {label: values.iloc[row] for label, values in self._by_output().items()}
@@ -63,7 +63,7 @@ class ShapValues(PlottedTable):
         return f"{super().__repr__()}\n{self.attrs.get('method', '')}".rstrip()
 
     def _figure(self, ax: Axes | None) -> Figure:
-        from ...render.shap_plots import swarms
+        from ...render.plots.shap_plots import swarms
 
         if len(self._rows) == 1:
             return self.plot_row(ax=ax)

@@ -12,7 +12,7 @@ import pandas as pd
 
 from ...arrays import Floats
 from ...checks import check_count, check_share
-from ...core.records import record
+from ...core.declaring.records import record
 from ...core.response import Classes, Numbers
 from ...engines.boosting.gate import Boosted, Rows
 from ...engines.boosting.stepwise import Stepwise, scorer

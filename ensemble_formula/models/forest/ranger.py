@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from ...arrays import Floats
+from ...core.declaring.records import option, record
 from ...core.fitting import fitting
 from ...core.folds import Folds
-from ...core.records import option, record
 from ...core.response import Classes
 from ...core.spec import Host
 from ...core.training import Table, Training

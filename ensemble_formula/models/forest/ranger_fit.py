@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from ...arrays import Floats
 from ...checks import check_count, check_flag, print_settings
+from ...core.declaring.records import per_row, record
 from ...core.fit import QUANTILES, Statistic
 from ...core.quantiles import checked_shares, quantile_names
-from ...core.records import per_row, record
 from ...core.response import Classes
 from ...core.sums import TreeSum
 from ...core.training import Table, Training

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ...checks import check_choice
-from ...core.records import checked_options, one_of, option, record, whole_number
+from ...core.declaring.records import checked_options, one_of, option, record, whole_number
 from ...core.spec import Spec
 from ...core.training import RowValues
 from ...errors import EnsembleFormulaError

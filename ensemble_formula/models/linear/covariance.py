@@ -8,8 +8,8 @@ import pandas as pd
 
 from ...arrays import Floats, Mask, Positions
 from ...checks import check_choice
-from ...core.coefficients import Vcov
-from ...core.terms import formula_terms
+from ...core.inference.coefficients import Vcov
+from ...core.inference.terms import formula_terms
 from ...core.training import Functions, Training, row_values
 from ...errors import EnsembleFormulaError
 from ...formula import Formula

@@ -11,11 +11,11 @@ import numpy as np
 
 from ...arrays import Floats, Mask
 from ...checks import check_count, check_share
-from ...core.coefficients import Vcov
+from ...core.declaring.records import record
 from ...core.fit import Statistic
 from ...core.fitting import fitting
-from ...core.records import record
-from ...core.regression import Refit, Submodel
+from ...core.inference.coefficients import Vcov
+from ...core.inference.regression import Refit, Submodel
 from ...core.response import Classes, Columns, Numbers, Response
 from ...core.spec import Host
 from ...core.training import Table, Training

@@ -13,11 +13,11 @@ import pandas as pd
 
 from ...arrays import Floats
 from ...checks import check_choice, check_flag, print_settings
-from ...core.coefficients import Block, Vcov, describe_covariance, is_classical
-from ...core.delta_method import DeltaMethod
-from ...core.distributions import t_quantile
-from ...core.records import record
-from ...core.regression import RegressionFit
+from ...core.declaring.records import record
+from ...core.inference.coefficients import Block, Vcov, describe_covariance, is_classical
+from ...core.inference.delta_method import DeltaMethod
+from ...core.inference.distributions import t_quantile
+from ...core.inference.regression import RegressionFit
 from ...core.sums import TermSum
 from ...core.training import RowValues, Table, Training, row_weights
 from ...engines.linear.families import Family
@@ -282,7 +282,7 @@ class LinearFit(RegressionFit):
         >>> len(fit.plot().axes)
         4
         """
-        from ...render.regression_plots import Diagnostics, diagnostic_panels
+        from ...render.plots.regression_plots import Diagnostics, diagnostic_panels
 
         training = self.training if data is None else None
         if self.training is None:

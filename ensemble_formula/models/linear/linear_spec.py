@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Floats, Mask
-from ...core.records import record
-from ...core.regression import RegressionSpec
+from ...core.declaring.records import record
+from ...core.inference.regression import RegressionSpec
 from ...core.response import Classes, Columns, Numbers, Response
 from ...core.training import Table, Training
 from ...engines.linear.families import Family

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from ...arrays import Floats, Mask
-from ...core.coefficients import Block
-from ...core.delta_method import wald_statistic
-from ...core.distributions import f_tail
+from ...core.declaring.records import record
 from ...core.fit import Statistic
 from ...core.fitting import fitting
-from ...core.records import record
-from ...core.regression import Refit, Submodel
+from ...core.inference.coefficients import Block
+from ...core.inference.delta_method import wald_statistic
+from ...core.inference.distributions import f_tail
+from ...core.inference.regression import Refit, Submodel
 from ...core.response import Columns, Numbers
 from ...core.training import Table, Training
 from ...engines.linear.families import normal_log_likelihood

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...arrays import Floats
-from ...core.delta_method import DeltaMethod
+from ...core.inference.delta_method import DeltaMethod
 from ...core.response import Classes, Numbers, Response
 from ...engines.linear.least_squares import Solution
 from ...errors import warn

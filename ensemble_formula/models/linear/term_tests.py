@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...arrays import Floats
-from ...core.distributions import f_tail
-from ...core.regression import Reductions, Refit, Submodel, TermTests
+from ...core.inference.distributions import f_tail
+from ...core.inference.regression import Reductions, Refit, Submodel, TermTests
 from ...core.training import Table
 from ...errors import EnsembleFormulaError
 from ...render.anova_tables import AnovaTable, anova_table

@@ -13,8 +13,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ...arrays import Floats
+from ...core.declaring.records import aliases
 from ...core.new_rows import new_rows
-from ...core.records import aliases
 from ...core.response import Classes, Numbers
 from ...core.spec import Spec
 from ...core.training import Table

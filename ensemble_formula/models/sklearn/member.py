@@ -13,8 +13,8 @@ from sklearn.utils.validation import has_fit_parameter
 
 from ...arrays import Floats
 from ...checks import check_choice, print_settings
+from ...core.declaring.records import only_if, record
 from ...core.fit import Fit
-from ...core.records import only_if, record
 from ...core.response import Classes, Columns, Numbers, Response
 from ...core.spec import Spec
 from ...core.training import Functions, RowValues, Training

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...arrays import Floats, Positions
-from ...core.records import record
+from ...core.declaring.records import record
 from ...core.training import Training
 from ...engines.smooth.ridge import Ridge, fit_ridge
 from .numeric_inputs import Inputs

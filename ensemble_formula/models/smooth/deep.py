@@ -10,7 +10,7 @@ import pandas as pd
 
 from ...arrays import Floats
 from ...checks import check_count
-from ...core.records import record
+from ...core.declaring.records import record
 from ...core.response import Classes, Numbers
 from ...engines.smooth.deep_network import DeepNetwork, Descent
 from .lockstep import Learned, Learner, LockstepFit, LockstepSpec, Starter

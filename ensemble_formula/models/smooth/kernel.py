@@ -9,8 +9,8 @@ import pandas as pd
 
 from ...arrays import Floats
 from ...checks import check_count
+from ...core.declaring.records import record
 from ...core.folds import Folds
-from ...core.records import record
 from ...core.training import Training
 from ...engines.smooth import gaussian_process
 from ...engines.smooth.gaussian_process import KernelSum

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ...arrays import Floats
-from ...core.records import record
+from ...core.declaring.records import record
 from ...core.response import Numbers
 from ...core.training import Training
 from ...engines.boosting.gate import Boosted, Rows, boost

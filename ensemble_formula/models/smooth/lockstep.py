@@ -15,9 +15,9 @@ from typing import ClassVar, TypeAlias
 import numpy as np
 
 from ...arrays import Floats
+from ...core.declaring.records import record
 from ...core.folds import Folds
 from ...core.outcomes import Outcomes
-from ...core.records import record
 from ...core.training import Training
 from ...runtime.parallel import progress, run_local
 from .scored import ScoredFit, SelfValidating, WorkingRows

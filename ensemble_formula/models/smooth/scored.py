@@ -16,9 +16,9 @@ import pandas as pd
 
 from ...arrays import Floats, Mask, Positions
 from ...checks import print_settings
+from ...core.declaring.records import record
 from ...core.fit import Fit
 from ...core.folds import Folds
-from ...core.records import record
 from ...core.response import Classes, Numbers, Response
 from ...core.spec import Spec
 from ...core.training import Training

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from ...arrays import Floats
-from ...core.records import record
+from ...core.declaring.records import record
 from ...core.training import Training
 from ...engines.smooth import neural
 from ...runtime import rng

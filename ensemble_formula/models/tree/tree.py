@@ -10,9 +10,9 @@ import pandas as pd
 
 from ...arrays import Floats
 from ...checks import check_count, print_settings
+from ...core.declaring.records import checked_options, one_of, record, whole_number
 from ...core.fit import Fit, Statistic
 from ...core.fitting import fitting
-from ...core.records import checked_options, one_of, record, whole_number
 from ...core.spec import Spec
 from ...core.sums import TreeSum
 from ...core.training import Table, Training
@@ -216,7 +216,7 @@ class TreeFit(Fit):
         Figure
             The figure that holds the plot.
         """
-        from ...render.tree_plots import Box, tree_diagram
+        from ...render.plots.tree_plots import Box, tree_diagram
 
         if data is not None:
             return super().plot(data, ax=ax)

@@ -6,8 +6,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ...errors import EnsembleFormulaError
-from ..effect_plots import class_colors
 from ..figures import panels
+from ..plots.effect_plots import class_colors
 
 _MOST_LINES = 24
 _MOST_TICKS = 40

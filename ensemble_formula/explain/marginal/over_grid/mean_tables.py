@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ....arrays import Floats
-from ....core.delta_method import DeltaMethod, Linearised
+from ....core.inference.delta_method import DeltaMethod, Linearised
 from ....render.marginal.tables import means_summary
 from ....render.summary import Summary
 from ..results import TESTS, DerivedEstimates, row_names, with_errors

@@ -11,8 +11,8 @@ import numpy as np
 
 from ....arrays import Floats
 from ....checks import check_choice
-from ....core.delta_method import DeltaMethod
-from ....core.distributions import f_tail, t_quantile, t_tails
+from ....core.inference.delta_method import DeltaMethod
+from ....core.inference.distributions import f_tail, t_quantile, t_tails
 from ..results import check_size
 
 _ADJUSTMENTS = (

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from ....arrays import Floats
-from ....core.delta_method import Linearised
-from ....core.regression import RegressionFit
+from ....core.inference.delta_method import Linearised
+from ....core.inference.regression import RegressionFit
 from ....core.training import Training
 from ....errors import EnsembleFormulaError, shown
 from ....runtime.memory import check_memory

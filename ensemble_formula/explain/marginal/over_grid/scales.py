@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ....arrays import Floats
-from ....core.regression import RegressionFit
+from ....core.inference.regression import RegressionFit
 from ....core.response import Numbers
 from ....engines.linear.families import Family
 from ....errors import EnsembleFormulaError

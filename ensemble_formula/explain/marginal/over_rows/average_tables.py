@@ -15,11 +15,11 @@ import pandas as pd
 
 from ....arrays import Floats
 from ....checks import check_choice, check_share
-from ....core.coefficients import Vcov, describe_covariance
-from ....core.delta_method import DeltaMethod, Linearised
-from ....core.distributions import t_quantile, t_tails
 from ....core.fit import Fit
-from ....core.regression import RegressionFit
+from ....core.inference.coefficients import Vcov, describe_covariance
+from ....core.inference.delta_method import DeltaMethod, Linearised
+from ....core.inference.distributions import t_quantile, t_tails
+from ....core.inference.regression import RegressionFit
 from ....core.training import Table
 from ....errors import EnsembleFormulaError, shown, warn
 from ....formula import Design

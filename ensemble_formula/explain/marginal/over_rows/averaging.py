@@ -13,9 +13,9 @@ import pandas as pd
 
 from ....arrays import Floats, Mask, Positions
 from ....checks import check_choice
-from ....core.delta_method import Linearised
 from ....core.fit import Fit
-from ....core.regression import RegressionFit
+from ....core.inference.delta_method import Linearised
+from ....core.inference.regression import RegressionFit
 from ....core.response import Classes
 from ....core.training import RowValues, Table, Training, row_values, row_weights
 from ....errors import EnsembleFormulaError, warn

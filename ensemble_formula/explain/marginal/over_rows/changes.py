@@ -14,8 +14,8 @@ import pandas as pd
 
 from ....arrays import Floats
 from ....checks import check_choice
-from ....core.delta_method import Linearised
-from ....core.regression import RegressionFit
+from ....core.inference.delta_method import Linearised
+from ....core.inference.regression import RegressionFit
 from ....errors import EnsembleFormulaError, shown, warn
 from ..predictors import Levels, Predictor, as_numbers
 from ..results import check_size

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Mask
+from ...arrays import Floats, Mask
 
 _ALIASING_TOLERANCE = 1e-7
 _ROUNDING = 1e-13

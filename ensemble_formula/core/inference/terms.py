@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Iterable
 
-from ..formula import Design, Formula
-from ..formula.language.algebra import expand
-from ..formula.language.syntax import deparse
+from ...formula import Design, Formula
+from ...formula.language.algebra import expand
+from ...formula.language.syntax import deparse
 
 TermKey = frozenset[str]
 """The source text of each of a term's variables."""

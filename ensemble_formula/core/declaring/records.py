@@ -9,8 +9,8 @@ from dataclasses import Field, dataclass, field, fields, is_dataclass
 from functools import cache, partial, wraps
 from typing import Any, TypeVar, cast, dataclass_transform
 
-from ..checks import check_arguments, check_choice, check_count, check_flag, known_arguments
-from ..errors import EnsembleFormulaError
+from ...checks import check_arguments, check_choice, check_count, check_flag, known_arguments
+from ...errors import EnsembleFormulaError
 from .docstrings import with_parameters
 
 T = TypeVar("T")

@@ -11,16 +11,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..arrays import Floats, Mask
-from ..checks import check_flag, check_share
-from ..errors import EnsembleFormulaError, did_you_mean, warn
-from ..render.number_format import format_numbers
-from ..render.printed_tables import coefficient_block, named_cells_block
-from ..render.summary import PrintedTable
+from ...arrays import Floats, Mask
+from ...checks import check_flag, check_share
+from ...errors import EnsembleFormulaError, did_you_mean, warn
+from ...render.number_format import format_numbers
+from ...render.printed_tables import coefficient_block, named_cells_block
+from ...render.summary import PrintedTable
+from ..declaring.records import record
+from ..fit import Statistic
+from ..training import Table
 from .distributions import t_quantile, t_tails
-from .fit import Statistic
-from .records import record
-from .training import Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -247,7 +247,7 @@ class CoefficientTable(ABC):
         --------
         >>> figure = ef.lm("y ~ x", {"y": [1, 3, 2, 6], "x": [1, 2, 3, 4]}).plot_coefficients()
         """
-        from ..render.regression_plots import coefficient_plot
+        from ...render.plots.regression_plots import coefficient_plot
 
         table = self.tidy(True, check_share("level", level), exponentiate, vcov=vcov, data=data)
         table["term"] = self.coefficient_names

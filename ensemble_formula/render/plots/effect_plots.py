@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
-from ..arrays import Floats
-from .figures import ACCENT, ALERT, panels
+from ...arrays import Floats
+from ..figures import ACCENT, ALERT, panels
 
 _PALETTE = (ACCENT, ALERT, "#2f9e63", "#e8912d", "#7c5cbf", "#1aa3b8", "#8c564b", "#d765b0")
 _MOST_TICKS = 40

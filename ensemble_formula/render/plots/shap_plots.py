@@ -9,9 +9,9 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
-from ..arrays import Floats
-from .figures import ACCENT, ALERT, INK, panels
-from .number_format import format_number
+from ...arrays import Floats
+from ..figures import ACCENT, ALERT, INK, panels
+from ..number_format import format_number
 
 _MOST_VARIABLES = 15
 _MOST_POINTS = 2000

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Floats
+from ...arrays import Floats
 
 
 def t_tails(statistics: Floats, df: float) -> Floats:

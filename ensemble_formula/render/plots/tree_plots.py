@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
+from ..figures import ACCENT, ALERT, INK, panels
 from .effect_plots import class_colors, legend, tinted
-from .figures import ACCENT, ALERT, INK, panels
 
 _GREY = "#9aa5b1"
 

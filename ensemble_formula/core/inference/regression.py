@@ -10,19 +10,19 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
-from ..arrays import Floats, Mask, Positions
-from ..engines.linear.families import Family
-from ..errors import EnsembleFormulaError
-from ..formula import Formula, Frame, quote
-from ..render.anova_tables import AnovaTable, anova_table
+from ...arrays import Floats, Mask, Positions
+from ...engines.linear.families import Family
+from ...errors import EnsembleFormulaError
+from ...formula import Formula, Frame, quote
+from ...render.anova_tables import AnovaTable, anova_table
+from ..declaring.records import record
+from ..fit import Fit, Statistic
+from ..spec import Spec
+from ..training import Table, Training
 from .coefficients import CoefficientTable, Vcov
 from .delta_method import DeltaMethod, Linearised
 from .distributions import chi_squared_tail, f_tail
-from .fit import Fit, Statistic
-from .records import record
-from .spec import Spec
 from .terms import formula_terms
-from .training import Table, Training
 
 
 class Submodel(NamedTuple):

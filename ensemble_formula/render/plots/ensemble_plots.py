@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from .figures import ACCENT, ALERT, INK, heat_map, label_panels, panels
+from ..figures import ACCENT, ALERT, INK, heat_map, label_panels, panels
 
 
 def members_plot(

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter
 from scipy.special import ndtri
 
-from ..arrays import Floats
-from .figures import ACCENT, ALERT, INK, panels, scatter, smooth
+from ...arrays import Floats
+from ..figures import ACCENT, ALERT, INK, panels, scatter, smooth
 
 MOST_COEFFICIENTS = 200
 _LABELLED_ROWS = 3

@@ -1,0 +1,1 @@
+"""How specs and fits are declared, documented and compared."""
