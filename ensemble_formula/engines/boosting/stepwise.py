@@ -26,7 +26,7 @@ class Stepwise:
 
         outputs, self._count = rows.labels.shape[1], len(held_out)
         rows = replace(rows, labels=rows.labels.argmax(1) if outputs > 1 else rows.labels[:, 0])
-        self._given = dict(given) | {
+        self._given: dict[str, Any] = dict(given) | {
             "objective": {1: "regression", 2: "binary"}.get(outputs, "multiclass"),
             "num_class": outputs if outputs > 2 else 1,
         }

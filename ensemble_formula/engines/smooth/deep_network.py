@@ -75,6 +75,10 @@ class DeepNetwork:
             raise ValueError("a network's layers do not fit together")
 
 
+def _single(values: Floats) -> Singles:
+    return np.ascontiguousarray(values, np.float32)
+
+
 class Descent:
     """A network in training, by Adam with decoupled weight decay.
 
@@ -85,7 +89,7 @@ class Descent:
         self, x: Floats, numbers: int, targets: Floats, weights: Floats, units: int, seed: int
     ) -> None:
         self._generator = np.random.default_rng(seed % 2**32)
-        self._rows = tuple(np.ascontiguousarray(each, np.float32) for each in (x, targets, weights))
+        self._rows = (_single(x), _single(targets), _single(weights))
         shares = (weights @ targets + 0.5) / weights.sum()
         baseline = np.log(shares) if len(shares) > 1 else np.zeros(1)
         parts = self._starting_values(x.shape[1], numbers, units, baseline)

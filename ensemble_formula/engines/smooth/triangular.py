@@ -18,7 +18,7 @@ def pivoted_root(matrix: Floats, tolerance: float) -> tuple[Floats, Positions]:
     size = len(matrix)
     pivots, rank = np.zeros(size, np.intc), np.zeros(1, np.intc)
     _call("dpstrf", b"U", size, matrix, size, pivots, rank, tolerance, np.empty(2 * size), 0)
-    return np.asfortranarray(matrix[: rank[0], : rank[0]]), pivots[: rank[0]] - 1
+    return np.asfortranarray(matrix[: rank[0], : rank[0]]), pivots[: rank[0]].astype(np.int64) - 1
 
 
 def inverse_root(matrix: Floats) -> Floats:

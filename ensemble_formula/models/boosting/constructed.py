@@ -52,7 +52,7 @@ def useful_pairs(x: Floats, residuals: Floats, leading: Sequence[int]) -> tuple[
     residuals = residuals - residuals.mean(axis=0)
     bins = int(np.clip(len(x) ** 0.4, 2, 64))
     starts = np.arange(bins) * len(x) // bins
-    one_sign, found = ~((x < 0).any(axis=0) & (x > 0).any(axis=0)), []
+    one_sign, found = [not (c < 0).any() or not (c > 0).any() for c in x.T], []
     for left, right in combinations(leading, 2):
         # A ratio means little where its divisor changes sign.
         ratios = [Pair(a, "/", b) for a, b in ((left, right), (right, left)) if one_sign[b]]
