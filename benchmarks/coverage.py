@@ -71,13 +71,14 @@ _TMLE = """
 d <- read.csv(file("stdin"))
 set.seed(1)
 family <- if (all(d$y %in% 0:1)) "binomial" else "gaussian"
-fit <- tmle::tmle(d$y, d$t, d[setdiff(names(d), c("y", "t"))], family = family, evalATT = FALSE)
+fit <- tmle::tmle(d$y, d$t, d[setdiff(names(d), c("y", "t"))], family = family, evalATT = FALSE,
+                  Q.SL.library = c("SL.glm", "SL.glmnet"), g.SL.library = c("SL.glm", "SL.gam"))
 with(fit$estimates$ATE, cat("\\n", psi, CI, pvalue))
 """
 
 
 def tmle(rows: pd.DataFrame, term: str) -> Result:
-    """R's, with its default learners."""
+    """R's, with its default learners but for BART, which takes minutes a fit."""
     table = pd.get_dummies(rows, dtype=float).to_csv(index=False)
     done = subprocess.run(
         ["Rscript", "-e", _TMLE], input=table, capture_output=True, text=True, check=True

@@ -33,7 +33,7 @@ NAMES = (*_LINEAR, *_FLEXIBLE)
 _MOST_ROWS: dict[str, dict[str, float]] = {
     "quick": {"neural": 0, "linear_trees": 0, "lightgbm": 0, "extra_trees": 0, "kernel": 20_000},
     "normal": {
-        "neural": 3_000, "linear_trees": 0, "lightgbm": 2_000, "extra_trees": 3_000,
+        "neural": 3_000, "linear_trees": 1_000, "lightgbm": 2_000, "extra_trees": 3_000,
         "kernel": 50_000,
     },
     "thorough": {},
