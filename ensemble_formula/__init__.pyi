@@ -137,7 +137,7 @@ def ensemble(
     time : str or array of shape (rows,), default None
         Each period is predicted from the earlier ones only.
     effort : {"quick", "normal", "thorough"}, default 'normal'
-        How much time the default members get. Each step takes about five times as long.
+        How much time the default members get: about half the usual, or five times.
     seed : int | None, default None
         Fixes everything that is random. Without it, a seed is drawn from the stream that `set_seed`
         starts.

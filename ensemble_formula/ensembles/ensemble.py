@@ -60,7 +60,7 @@ class Ensemble(Combining):
         A count, each row's fold, or a scikit-learn splitter. By default 10, or 5 for the default
         members unless `effort` is "thorough".
     effort : {"quick", "normal", "thorough"}
-        How much time the default members get. Each step takes about five times as long.
+        How much time the default members get: about half the usual, or five times.
     family : {"gaussian", "binomial"}
         "binomial" makes classes of 0 and 1.
     time : str or array of shape (rows,)
