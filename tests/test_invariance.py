@@ -5,6 +5,7 @@ may then differ by no more than they do from seed to seed.
 """
 
 from functools import cache
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from tests.every_model import SPECS, example_table
 
 TABLE, NEW = example_table(), example_table(60, seed=2)
 WEIGHTS = np.random.default_rng(3).uniform(0.5, 2, len(TABLE))
+SEEDS = (7, 8, 9)
 every_spec = pytest.mark.parametrize("name", SPECS)
 
 
@@ -42,10 +44,13 @@ def assert_same(found, name, weighted=False):
     assert_allclose(found, usual(name, weighted=weighted), rtol=tolerance, atol=tolerance)
 
 
-def assert_another_draw(found, name, weighted=False):
-    expected = usual(name, weighted=weighted)
-    between_seeds = max(distance(usual(name, seed, weighted), expected) for seed in (8, 9))
-    assert distance(found, expected) <= 2 * between_seeds + 1e-6
+def assert_another_draw(name, table, weights=None):
+    """Means over three seeds, which show a steady shift better than single draws do."""
+    found = [predictions(name, table, seed=seed, weights=weights) for seed in SEEDS]
+    expected = [usual(name, seed, weights is not None) for seed in SEEDS]
+    between_seeds = max(distance(*pair) for pair in combinations(expected, 2))
+    gap = distance(np.mean(found, axis=0), np.mean(expected, axis=0))
+    assert gap <= 2 * between_seeds / np.sqrt(len(SEEDS)) + 1e-6
 
 
 @every_spec
@@ -56,12 +61,12 @@ def test_the_order_of_rows(name, order):
         "by response": TABLE.sort_values(SPECS[name][0]),
         "by factor": TABLE.sort_values(["g", "x"]),
     }[order]
-    assert_another_draw(predictions(name, table), name)
+    assert_another_draw(name, table)
 
 
 @every_spec
 def test_the_order_of_columns(name):
-    assert_another_draw(predictions(name, TABLE.iloc[:, ::-1]), name)
+    assert_another_draw(name, TABLE.iloc[:, ::-1])
 
 
 @every_spec
@@ -98,4 +103,4 @@ def test_the_unit_of_the_weights(name, factor):
 def test_rows_of_weight_zero(name):
     idle = example_table(40, seed=4).assign(x=-9999.0, z=1e6, y=1e9)
     table, weights = pd.concat([idle, TABLE]), np.concatenate([np.zeros(len(idle)), WEIGHTS])
-    assert_another_draw(predictions(name, table, weights=weights), name, weighted=True)
+    assert_another_draw(name, table, weights)
